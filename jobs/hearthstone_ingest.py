@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from matchlake.hearthstone import ingest
+from matchlake.hearthstone import labels as label_files
+from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
+from matchlake.lake.errors import UsageError
+from matchlake.lake.job import Dataset, Suite, Summary, launch
+from matchlake.lake.runs import writing
+from matchlake.lake.tables import Lake
+from matchlake.quality import sources, suites
+
+
+def run(
+    lake: Lake,
+    dataset: Dataset,
+    paths: Annotated[list[str] | None, typer.Argument(help="Files, folders or globs; may be URIs.")] = None,
+    labels: Annotated[str | None, typer.Option(help="Labels: one a line, or a CSV with gamestate_id.")] = None,
+    label_order: Annotated[
+        label_files.Order | None, typer.Option(help="What one-a-line labels follow, if records are not in id order.")
+    ] = None,
+    renumber: Annotated[bool, typer.Option("--renumber", help="Take files whose ids each start at 1.")] = False,
+    suite: Suite = None,
+) -> Summary:
+    """Store snapshots from JSON files, Power.log or HSReplay; or, with --labels alone, label stored ones."""
+    if not paths and not labels:
+        raise UsageError("give the files to ingest, or --labels for snapshots that are already stored")
+    files = sources.find(paths or [], SNAPSHOT_FILES.kinds, lake.root, required=bool(paths))
+    given = label_files.read(sources.one_file(labels)) if labels else None
+    validity = suites.load("hearthstone_validity", suite)
+    with writing(lake, "hearthstone ingest", dataset):
+        if given is not None and not files:
+            return ingest.label_stored(lake, dataset, given, label_order)
+        return ingest.ingest(lake, files, dataset, validity, given, label_order, renumber)
+
+
+if __name__ == "__main__":
+    launch(run)

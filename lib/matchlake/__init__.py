@@ -1,0 +1,1 @@
+"""Spark and Delta pipelines that learn from game data that keeps changing."""

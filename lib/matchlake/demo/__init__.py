@@ -1,0 +1,1 @@
+"""Seeded generators of synthetic games, for the demo, tests and benchmarks."""

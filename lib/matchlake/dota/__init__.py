@@ -1,0 +1,1 @@
+"""Dota 2: from drafts to hero embeddings and draft advice."""

@@ -1,0 +1,1 @@
+"""Hearthstone: from snapshots to win probabilities."""

@@ -1,0 +1,51 @@
+"""Failures that a user can act on, each with its exit code."""
+
+import os
+import re
+
+SECRET_NAME = re.compile(r"secret|password|token|api.?key|access.?key", re.IGNORECASE)
+_secrets: set[str] = set()
+
+
+class MatchlakeError(Exception):
+    """The message names the cause and the remedy, in one line."""
+
+    exit_code = 1
+
+
+class UsageError(MatchlakeError):
+    exit_code = 2
+
+
+class DataRefused(MatchlakeError):
+    """A data check blocked the run."""
+
+    exit_code = 3
+
+
+def keep_secret(settings: dict[str, str]) -> None:
+    """Have `redact` hide the credentials among these settings."""
+    _secrets.update(value for name, value in settings.items() if SECRET_NAME.search(name) and len(value) >= 6)
+
+
+def redact(text: str) -> str:
+    keep_secret(dict(os.environ))
+    for secret in _secrets:
+        text = text.replace(secret, "***")
+    return text
+
+
+def describe(error: BaseException) -> str:
+    """One line for the terminal and `ops.runs`: the root cause, with no stack trace and no credential."""
+    if isinstance(error, MatchlakeError):
+        return redact(str(error))
+    try:
+        text = str(error)
+    except Exception:  # A Java error asks the JVM for its text, and the JVM may be gone.
+        text = "the Spark driver stopped"
+    # A failure in a worker or in the JVM arrives wrapped in several others.
+    if own := re.search(r"^matchlake\.lake\.errors\.\w+: (.*)", text, re.MULTILINE):
+        return redact(own[1])
+    causes = re.findall(r"^(?:Caused by: |: )?([\w.$]+(?:Error|Exception): .*)", text, re.MULTILINE)
+    line = causes[-1] if causes else f"{type(error).__name__}: {text}".splitlines()[0]
+    return redact(line)[:600]

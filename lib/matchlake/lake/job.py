@@ -1,0 +1,125 @@
+"""Turns a job's `run` function into a command, for the CLI and for spark-submit alike."""
+
+import contextlib
+import inspect
+import json
+import logging
+import os
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import typer
+
+from matchlake.lake.errors import MatchlakeError, describe, redact
+from matchlake.lake.settings import given_settings, under_spark_submit
+
+Dataset = Annotated[str, typer.Option("--dataset", help="The name of the dataset.")]
+Datasets = Annotated[list[str], typer.Option("--dataset", help="A dataset; may be given more than once.")]
+References = Annotated[list[str], typer.Option("--against", help="The reference dataset; may be given more than once.")]
+ModelId = Annotated[str | None, typer.Option("--model", help="A model id. Default: the current model.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 100, help="Seeds sampling, splits and training.")]
+Suite = Annotated[str | None, typer.Option(help="A Great Expectations suite to use in place of the built-in one.")]
+FailOnShift = Annotated[bool, typer.Option("--fail-on-shift", help="Exit 3 on shift, instead of warning.")]
+_SHARED = {
+    "lake": (Annotated[str | None, typer.Option(help="The lake's URI. Default: $MATCHLAKE_LAKE, else ./lake.")], None),
+    "verbose": (Annotated[bool, typer.Option("--verbose", help="Show Spark's logs and stack traces.")], False),
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a job did: `text` for a person, `details` for a program."""
+
+    text: str
+    details: dict[str, Any] = field(default_factory=dict)
+    exit_code: int = 0
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def as_json(self) -> "Summary":
+        return Summary(json.dumps(self.details, default=str), self.details, self.exit_code)
+
+
+def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None) -> int:
+    """Parse the arguments by the function's signature, call it, print its summary, and give the exit code."""
+    first, *own = inspect.signature(run).parameters.values()
+    verbose_errors = "--verbose" in arguments
+
+    def command(lake: str | None, verbose: bool, **options: Any) -> int:
+        _set_up_logging(verbose)
+        summary = run(first.annotation(lake), **options)
+        if summary.text:
+            print(summary.text, flush=True)
+        return summary.exit_code
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [inspect.Parameter(key, keyword, annotation=kind, default=value) for key, (kind, value) in _SHARED.items()]
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(help=run.__doc__, context_settings={"help_option_names": ["-h", "--help"]})(command)
+    try:
+        return typer.main.get_command(app).main(list(arguments), name, standalone_mode=False)
+    except typer.TyperException as error:
+        print(f"error: {error.format_message()} See --help.", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        return 1
+    except Exception as error:
+        if verbose_errors:
+            print(redact(traceback.format_exc()), file=sys.stderr)
+        hint = "" if isinstance(error, MatchlakeError) or verbose_errors else " (--verbose shows more)"
+        print(f"error: {describe(error)}{hint}", file=sys.stderr)
+        return error.exit_code if isinstance(error, MatchlakeError) else 1
+
+
+def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, name: str | None = None) -> None:
+    """Run a job as the process's main program."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a scheduler's stop is recorded.
+    code = execute(run, sys.argv[1:] if arguments is None else arguments, name)
+    if pyspark := sys.modules.get("pyspark"):
+        with contextlib.suppress(Exception):
+            _stop(pyspark.SparkContext, code)
+    sys.exit(code)
+
+
+def _stop(context: Any, code: int) -> None:
+    if not context._active_spark_context:
+        return
+    is_yarn_cluster = context._active_spark_context.master == "yarn" and (
+        given_settings().get("spark.submit.deployMode") == "cluster"
+    )
+    context._active_spark_context.stop()
+    # SynapseML leaves a thread behind that would keep spark-submit alive. YARN ends the JVM itself, and would take an
+    # exit for a failure.
+    if under_spark_submit() and "synapse.ml.lightgbm" in sys.modules and not is_yarn_cluster:
+        logging.disable()
+        sys.stdout.flush()
+        time.sleep(0.2)  # The JVM relays Python's output.
+        context._jvm.System.exit(code)
+
+
+def _set_up_logging(verbose: bool) -> None:
+    log = logging.getLogger("matchlake")
+    handler = logging.StreamHandler()
+    started = time.monotonic()
+
+    def stamp(record: logging.LogRecord) -> bool:
+        record.elapsed = time.monotonic() - started
+        return True
+
+    handler.addFilter(stamp)
+    handler.setFormatter(logging.Formatter("[%(elapsed)4.0fs] %(message)s"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    if not verbose:
+        warnings.simplefilter("ignore")
+        logging.getLogger().addHandler(logging.NullHandler())
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

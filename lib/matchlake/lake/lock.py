@@ -1,0 +1,98 @@
+"""One writer at a time: a lock that lives in the lake and frees itself when its holder dies."""
+
+import contextlib
+import logging
+import os
+import random
+import threading
+import time
+import uuid
+
+import filelock
+
+from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.location import Location
+
+log = logging.getLogger(__name__)
+
+
+class DiskLock:
+    """The operating system drops it with the process, also over NFS."""
+
+    def __init__(self, root: Location) -> None:
+        self._lock = filelock.FileLock(f"{root.path}/_lock", thread_local=False)
+
+    def try_acquire(self) -> bool:
+        with contextlib.suppress(filelock.Timeout):
+            self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
+    def verify(self) -> None:
+        """It cannot be lost."""
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+class Lease:
+    """For object stores. Each contender writes a claim, then lists; only one that finds itself alone goes on.
+
+    That needs no conditional write, and claims are aged by the store's clock alone.
+    """
+
+    def __init__(self, root: Location) -> None:
+        self._claim = root / "_leases" / uuid.uuid4().hex
+        self._seconds = float(os.environ.get("MATCHLAKE_LEASE_SECONDS", 60))
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+        self._renewed = 0.0
+
+    def try_acquire(self) -> bool:
+        self._write_claim()
+        claims = self._claim.parent.listing()
+        now = claims.pop(self._claim).mtime
+        if any((now - claim.mtime).total_seconds() <= self._seconds for claim in claims.values()):
+            self._claim.delete()
+            return False
+        for dead in claims:
+            dead.delete()
+        self._renewer.start()
+        return True
+
+    def verify(self) -> None:
+        if self._lapsed():
+            raise MatchlakeError("the lake's lock lapsed while the store was out of reach; run the job again")
+
+    def release(self) -> None:
+        self._released.set()
+        self._renewer.join()
+        with contextlib.suppress(OSError):  # It will expire.
+            self._claim.delete()
+
+    def _lapsed(self) -> bool:
+        # Give up well before others may take over, so that a commit under way can land.
+        return time.time() - self._renewed > 0.75 * self._seconds
+
+    def _write_claim(self) -> None:
+        started = time.time()
+        self._claim.write(b"held")
+        self._renewed = started
+
+    def _renew(self) -> None:
+        while not self._released.wait(self._seconds / 8) and not self._lapsed():
+            with contextlib.suppress(OSError):
+                self._write_claim()
+
+
+def acquire(root: Location) -> DiskLock | Lease:
+    lock = DiskLock(root) if root.is_local else Lease(root)
+    wait = float(os.environ.get("MATCHLAKE_LOCK_WAIT", 120))
+    deadline = time.monotonic() + wait
+    if lock.try_acquire():
+        return lock
+    log.info("Another run is writing to %s; waiting up to %.0f s", root, wait)
+    while time.monotonic() < deadline:
+        time.sleep(random.uniform(0.2, 1.5))
+        if lock.try_acquire():
+            return lock
+    raise MatchlakeError(f"another run is writing to {root}; try again when it ends, or raise MATCHLAKE_LOCK_WAIT")

@@ -1,0 +1,1 @@
+"""File intake, validity and shift checks, for both games."""

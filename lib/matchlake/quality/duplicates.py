@@ -1,0 +1,66 @@
+"""Decides, for staged rows whose key is not new, which are duplicates and which contradict what is known."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from matchlake.quality.staging import Format
+
+PLACE = ["source", "position"]
+
+
+@dataclass(frozen=True)
+class Resolution:
+    # One row for each key that is new, or that has values for a stored row's gaps.
+    changes: DataFrame
+    # The rows that were turned down, with `reason`.
+    conflicts: DataFrame
+    # One row for each staged row: its place, key and `verdict` (new, fills, duplicate or conflict).
+    verdicts: DataFrame
+
+
+def has_repeated_key(staged: DataFrame, stored: DataFrame, key: str) -> bool:
+    keys = staged.select(key).union(stored.select(key))
+    return bool(keys.groupBy(key).count().where("count > 1").count())
+
+
+def fillable(form: Format) -> list[str]:
+    """The columns that are not content: a value that arrives later fills the row."""
+    return [name for name in form.table.columns if name not in (*form.table.key, *form.content, *PLACE)]
+
+
+def resolve(staged: DataFrame, stored: DataFrame, form: Format) -> Resolution:
+    """The stored row of a key stands; without one, the first staged row does."""
+    gaps = fillable(form)
+    narrow = [form.id, *PLACE, *gaps, F.xxhash64(*form.content).alias("content")]
+    rivals = stored.join(staged.select(form.id), form.id, "left_semi").select(*narrow, F.lit(True).alias("is_stored"))
+    rows = rivals.union(staged.select(*narrow, F.lit(False)))
+    in_order = Window.partitionBy(form.id).orderBy(F.desc("is_stored"), *PLACE)
+    of_key = in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+
+    same_content = F.col("content") == F.first("content").over(of_key)
+    rows = rows.withColumn("same_content", same_content)
+    known_label = F.first(F.when(F.col("same_content"), F.col(form.label)), ignorenulls=True).over(of_key)
+    reason = F.when(~F.col("same_content"), f"another record has this {form.id}, with other content").when(
+        F.col(form.label) != known_label, f"another record has this {form.id}, with another {form.label}"
+    )
+    rows = rows.withColumn("reason", reason)
+
+    agrees = F.col("reason").isNull()
+    merged = {name: F.first(F.when(agrees, F.col(name)), ignorenulls=True).over(of_key) for name in gaps}
+    has_gap_filled = ~F.struct(*merged.values()).eqNullSafe(F.struct(*(F.first(name).over(of_key) for name in gaps)))
+    is_first = F.count(F.when(agrees & ~F.col("is_stored"), 1)).over(in_order) == 1
+    verdict = (
+        F.when(~agrees, "conflict")
+        .when(is_first & ~F.first("is_stored").over(of_key), "new")
+        .when(is_first & has_gap_filled, "fills")
+        .otherwise("duplicate")
+    )
+    values = [value.alias(name) for name, value in merged.items()]
+    verdicts = rows.select(form.id, *PLACE, *values, "reason", "is_stored", verdict.alias("verdict"))
+    verdicts = verdicts.where("NOT is_stored").cache()
+    content = staged.drop(form.id, *gaps)
+    changes = content.join(verdicts.where("verdict IN ('new', 'fills')"), PLACE, "inner")
+    conflicts = staged.join(verdicts.where("verdict = 'conflict'").select(*PLACE, "reason"), PLACE, "inner")
+    return Resolution(changes, conflicts, verdicts)

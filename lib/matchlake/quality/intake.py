@@ -1,0 +1,236 @@
+"""The driver's half of an ingest: judge the batch, then commit it as if it had run once."""
+
+import contextlib
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import reduce
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.lake.cluster import require_reachable
+from matchlake.lake.derived import Derivation
+from matchlake.lake.errors import DataRefused, MatchlakeError
+from matchlake.lake.job import Summary
+from matchlake.lake.location import Location
+from matchlake.lake.schema import Table
+from matchlake.lake.tables import Lake, collect
+from matchlake.quality import duplicates, quarantine, suites
+from matchlake.quality.rules import READ_ERROR, REJECTED_SHARE, Rule, check_rules
+from matchlake.quality.sources import Source, plan_tasks
+from matchlake.quality.staging import REJECTS, SKIPPED, Format, Stager, Tally
+
+log = logging.getLogger(__name__)
+FILES = Table("ops.files")
+
+
+def changed(lake: Lake, game: str, dataset: str, sources: Sequence[Source]) -> list[Source]:
+    """The files that the dataset has not taken in as they are now."""
+    if lake.version(FILES) < 0 or not sources:
+        return list(sources)
+    taken = set(
+        collect(lake.read(FILES, game=game, dataset=dataset).select("source", "size", "modified")).itertuples(False)
+    )
+    is_due = {source: (source.name, source.size, source.modified) not in taken for source in sources}
+    # A CSV of matches and one of picks mean something only together.
+    any_csv = any(due for source, due in is_due.items() if source.kind == "csv")
+    return [source for source, due in is_due.items() if due or (any_csv and source.kind == "csv")]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Parsed, judged and written, but not yet part of any table."""
+
+    lake: Lake
+    form: Format
+    dataset: str
+    sources: Sequence[Source]
+    tally: Tally
+    folders: dict[str, Location]
+    rows: DataFrame
+    rejects: DataFrame
+    is_edited: bool = False
+
+    def edited(self, **frames: DataFrame) -> "Batch":
+        return replace(self, is_edited=True, **frames)  # type: ignore[arg-type]
+
+    def rivals(self) -> DataFrame:
+        """The stored rows that may share a key with the batch."""
+        stored = self.lake.read(self.form.table, dataset=self.dataset)
+        ids = [end for part in self.tally.parts["rows"] for end in part.ranges[self.form.id]]
+        return stored if self.is_edited or not ids else stored.where(F.col(self.form.id).between(min(ids), max(ids)))
+
+    @contextlib.contextmanager
+    def discarded_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except MatchlakeError:
+            self.discard()
+            raise
+
+    def discard(self) -> None:
+        for kind, written in self.tally.parts.items():
+            for part in written:
+                (self.folders[kind] / part.name).delete()
+
+
+def stage(
+    lake: Lake,
+    form: Format,
+    dataset: str,
+    sources: Sequence[Source],
+    suite: suites.Suite,
+    derived: tuple[Table, Callable[[pa.Table], pa.Table]] | None = None,
+) -> Batch:
+    """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole."""
+    rules = [Rule(suites.title(rule), rule["type"], rule["kwargs"]) for rule in suite["expectations"]]
+    no_facts = form.parse(pa.array([b"{}\n"], pa.large_binary())).facts
+    check_rules(rules, no_facts)
+    for source in {source.location.is_local: source for source in sources}.values():
+        require_reachable(lake.spark, source.location)
+    log.info("Reading %d file(s), %.1f MB", len(sources), sum(source.size for source in sources) / 1e6)
+    folders = {"rows": lake.folder(form.table), "rejects": lake.scratch / "rejects"}
+    folders |= {"derived": lake.folder(derived[0])} if derived else {}
+    stager = Stager(form, rules, folders, derived[1] if derived else None)
+    context = lake.spark.sparkContext
+    tasks = plan_tasks(sources, context.defaultParallelism)
+    tally = reduce(Tally.add, context.parallelize(tasks, max(len(tasks), 1)).map(stager).collect(), Tally())
+    schema = pa.schema([field for field in form.table.arrow if field.name != "dataset"])
+    rows = lake.read_parts(folders["rows"], tally.parts["rows"], schema)
+    rejects = lake.read_parts(folders["rejects"], tally.parts["rejects"], REJECTS)
+    batch = Batch(lake, form, dataset, sources, tally, folders, rows, rejects)
+    with batch.discarded_on_error():
+        if tally.error:
+            raise tally.error
+        _judge(batch, suite, no_facts)
+    return batch
+
+
+def resolve(batch: Batch) -> duplicates.Resolution:
+    return duplicates.resolve(batch.rows, batch.rivals(), batch.form)
+
+
+def commit(batch: Batch, derivation: Derivation, vet: Callable[[DataFrame], None] | None = None) -> Summary:
+    """Store what is new, in one commit. `vet` sees the verdicts on repeated keys first, and may refuse the batch."""
+    lake, form, tally = batch.lake, batch.form, batch.tally
+    written = tally.parts["rows"]
+    counts = Counter(new=sum(part.rows for part in written))
+    derivation.refresh(lake)
+    if written and duplicates.has_repeated_key(batch.rows, batch.rivals(), form.id):
+        with batch.discarded_on_error():
+            counts = _commit_resolved(batch, resolve(batch), vet)
+        batch.discard()
+    else:
+        quarantine.store(lake, form, batch.dataset, tally, batch.rejects)
+        if batch.is_edited:
+            lake.append(form.table, batch.rows.withColumn("dataset", F.lit(batch.dataset)))
+            batch.discard()
+        else:
+            lake.commit(form.table, written, dataset=batch.dataset)
+            if "derived" in batch.folders:
+                lake.commit(derivation.target, tally.parts["derived"], dataset=batch.dataset)
+                derivation.mark_fresh(lake)
+    derivation.refresh(lake)
+    _record_files(batch)
+    return _summary(batch, counts)
+
+
+def _commit_resolved(
+    batch: Batch, found: duplicates.Resolution, vet: Callable[[DataFrame], None] | None
+) -> Counter[str]:
+    lake, form = batch.lake, batch.form
+    try:
+        counts = Counter(dict(found.verdicts.groupBy("verdict").count().collect()))
+        if vet and counts["conflict"]:
+            vet(found.verdicts)
+        conflicts = found.conflicts if counts["conflict"] else None
+        quarantine.store(lake, form, batch.dataset, batch.tally, batch.rejects, conflicts)
+        changes = found.changes.withColumn("dataset", F.lit(batch.dataset))
+        if counts["fills"]:
+            lake.fill(form.table, changes, duplicates.fillable(form), dataset=batch.dataset)
+        elif counts["new"]:
+            lake.append(form.table, changes)
+    finally:
+        found.verdicts.unpersist()
+    return counts
+
+
+def _judge(batch: Batch, suite: suites.Suite, no_facts: pd.DataFrame) -> None:
+    tally, lake = batch.tally, batch.lake
+    skipped = sum(count for reason, count in tally.reasons.items() if reason.startswith(SKIPPED))
+    judged, rejected = tally.records.total() - skipped, tally.reasons.total() - skipped
+    if not judged:
+        return
+    sample = pd.concat([no_facts.head(0), *tally.samples.values()], ignore_index=True)
+    sample[REJECTED_SHARE] = rejected / judged
+    docs = suites.docs_folder(lake, batch.form.game, batch.dataset, "validity")
+    verdicts = suites.judge(sample, suite, docs)
+    failures = [tally.rule_failures[number] for number in range(len(verdicts))]
+    for number, verdict in enumerate(verdicts):
+        if verdict.column == REJECTED_SHARE:
+            failures[number] = rejected
+        elif verdict.column != READ_ERROR:  # A record that could not be read has no facts to judge.
+            verdicts[number] = replace(verdict, success=verdict.success or not failures[number])
+    context = {"game": batch.form.game, "dataset": batch.dataset, "suite": suite["name"], "element_count": judged}
+    suites.record(lake, verdicts, failures, **context)
+    if any(verdict.column == REJECTED_SHARE and not verdict.success for verdict in verdicts):
+        causes = "; ".join(f"{count:,} x {reason}" for reason, count in tally.reasons.most_common(3))
+        raise DataRefused(
+            f"{rejected:,} of {judged:,} records are invalid, so nothing was stored; are these the right files? {causes}"
+        )
+
+
+def _record_files(batch: Batch) -> None:
+    """Last of all: from here on the files are skipped."""
+    lake = batch.lake
+    shared = {
+        "game": batch.form.game,
+        "dataset": batch.dataset,
+        "run_id": lake.run.id,
+        "ingested_at": datetime.now(UTC),
+    }
+    rows = [
+        shared
+        | {"source": file.name, "size": file.size, "modified": file.modified, "records": batch.tally.records[file.name]}
+        for file in batch.sources
+    ]
+    lake.upsert(FILES, rows)
+
+
+def _summary(batch: Batch, verdicts: Counter[str]) -> Summary:
+    tally = batch.tally
+    counts = {
+        "records": tally.records.total(),
+        "stored": verdicts["new"],
+        "quarantined": tally.reasons.total() + verdicts["conflict"],
+        "duplicates": verdicts["duplicate"] + verdicts["fills"],
+        "filled": verdicts["fills"],
+        "files": len(batch.sources),
+    }
+    batch.lake.run.details.update(counts)
+    line = "{records:,} records = {stored:,} stored + {quarantined:,} quarantined + {duplicates:,} duplicates"
+    lines = [f"{batch.dataset}: " + line.format(**counts)]
+    if counts["filled"]:
+        lines.append(f"  {counts['filled']:,} stored rows gained a label or another missing value")
+    reasons = tally.reasons + Counter({f"same {batch.form.id} as a record with other content": verdicts["conflict"]})
+    lines += [f"  quarantined {count:,}: {reason}" for reason, count in reasons.most_common(8)]
+    noted = " ".join(tally.notes)
+    empty = [
+        f"{file.name} holds no records"
+        for file in batch.sources
+        if not tally.records[file.name] and file.name not in noted
+    ]
+    notes = tally.notes + empty
+    lines += [f"  {note}" for note in notes[:20]] + [f"  and {len(notes) - 20} more notes"] * (len(notes) > 20)
+    return Summary("\n".join(lines), counts)
+
+
+def nothing_new(lake: Lake, dataset: str, files: int) -> Summary:
+    counts = dict.fromkeys(("records", "stored", "quarantined", "duplicates", "filled", "files"), 0)
+    lake.run.details.update(counts, unchanged_files=files)
+    return Summary(f"{dataset}: nothing new; {files:,} unchanged file(s) skipped", counts)
