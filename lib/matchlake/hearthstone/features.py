@@ -1,10 +1,7 @@
 """Snapshots to features, on whole Arrow batches. `schemas/hearthstone.features.toml` says what each one means."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from matchlake.hearthstone import moves
 from matchlake.hearthstone.cards import (
@@ -60,15 +57,7 @@ def compute(snapshots: pa.Table) -> pa.Table:
     return pa.table({name: columns[name] for name in FEATURES.columns[1:]})
 
 
-def derive(snapshots: DataFrame) -> DataFrame:
-    def each(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield from compute(pa.table(batch)).add_column(0, "dataset", batch["dataset"]).to_batches()
-
-    return snapshots.select("dataset", *COPIED, "turn", *SIDES).mapInArrow(each, FEATURES.spark)
-
-
-FEATURE_CACHE = Derivation(SNAPSHOTS, FEATURES, derive, copied=("game_id", "decision"), version=1)
+FEATURE_CACHE = Derivation(SNAPSHOTS, FEATURES, compute, copied=("game_id", "decision"), version=1)
 
 
 def _board(minions: Cards) -> Columns:

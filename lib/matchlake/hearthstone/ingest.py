@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone import features, labels, numbering
+from matchlake.hearthstone import labels, numbering
 from matchlake.hearthstone.features import FEATURE_CACHE
 from matchlake.hearthstone.numbering import ID, Places
 from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
@@ -31,14 +31,14 @@ def ingest(
     if not due:
         FEATURE_CACHE.refresh(lake)
         return intake.nothing_new(lake, dataset, len(sources))
-    is_final = given_labels is None and not renumber
-    batch = intake.stage(lake, SNAPSHOT_FILES, dataset, due, suite, (FEATURES, features.compute) if is_final else None)
+    will_edit = given_labels is not None or renumber
+    batch = intake.stage(lake, SNAPSHOT_FILES, FEATURE_CACHE, dataset, due, suite, will_edit)
     with batch.discarded_on_error():
         if renumber:
             batch = numbering.renumber(batch)
         if given_labels is not None:
             batch = _labelled(batch, given_labels, label_order)
-    return intake.commit(batch, FEATURE_CACHE, vet=None if renumber else numbering.refuse_restarted_ids)
+    return intake.commit(batch, vet=None if renumber else numbering.refuse_restarted_ids)
 
 
 def label_stored(lake: Lake, dataset: str, given_labels: pa.Table, order: labels.Order | None) -> Summary:

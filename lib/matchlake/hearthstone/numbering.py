@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.tables import GAME, SNAPSHOTS
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.tables import Lake, collect
-from matchlake.quality.intake import Batch
+from matchlake.quality.batch import Batch
 from matchlake.quality.quarantine import QUARANTINE
 
 ID = "gamestate_id"
@@ -37,7 +37,7 @@ class Places:
     def survey(self) -> tuple[bool, int]:
         """Whether ids rise through each file, and how many records have none."""
         firsts = self.records.groupBy("source", ID).agg(F.min("position").alias("position"), F.count("*").alias("n"))
-        before = F.lag(ID, ignoreNulls=False).over(Window.partitionBy("source", F.isnull(ID)).orderBy("position"))
+        before = F.lag(ID).over(Window.partitionBy("source", F.isnull(ID)).orderBy("position"))
         row = (
             firsts.withColumn("falls", F.col(ID) < before)
             .agg(F.bool_or("falls"), F.sum(F.when(F.isnull(ID), F.col("n"))))

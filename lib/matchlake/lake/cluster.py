@@ -57,3 +57,8 @@ def _is_this_host(host: str) -> bool:
         except OSError:
             return False
     return True
+
+
+def executors(spark: SparkSession) -> int:
+    """In local mode the driver is the one executor; elsewhere it is listed but runs no task."""
+    return max(1, len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) - 1)

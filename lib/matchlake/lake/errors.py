@@ -22,6 +22,10 @@ class DataRefused(MatchlakeError):
 
     exit_code = 3
 
+    def __init__(self, message: str, findings: str = "") -> None:
+        super().__init__(message)
+        self.findings = findings
+
 
 def keep_secret(settings: dict[str, str]) -> None:
     """Have `redact` hide the credentials among these settings."""

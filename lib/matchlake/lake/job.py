@@ -16,13 +16,14 @@ from typing import Annotated, Any
 
 import typer
 
-from matchlake.lake.errors import MatchlakeError, describe, redact
+from matchlake.lake.errors import DataRefused, MatchlakeError, describe, redact
 from matchlake.lake.settings import given_settings, under_spark_submit
 
 Dataset = Annotated[str, typer.Option("--dataset", help="The name of the dataset.")]
 Datasets = Annotated[list[str], typer.Option("--dataset", help="A dataset; may be given more than once.")]
 References = Annotated[list[str], typer.Option("--against", help="The reference dataset; may be given more than once.")]
 ModelId = Annotated[str | None, typer.Option("--model", help="A model id. Default: the current model.")]
+Patches = Annotated[list[str] | None, typer.Option("--patch", help="Only this patch; may be given more than once.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 100, help="Seeds sampling, splits and training.")]
 Suite = Annotated[str | None, typer.Option(help="A Great Expectations suite to use in place of the built-in one.")]
 FailOnShift = Annotated[bool, typer.Option("--fail-on-shift", help="Exit 3 on shift, instead of warning.")]
@@ -75,6 +76,8 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
     except Exception as error:
         if verbose_errors:
             print(redact(traceback.format_exc()), file=sys.stderr)
+        if isinstance(error, DataRefused) and error.findings:
+            print(error.findings, flush=True)
         hint = "" if isinstance(error, MatchlakeError) or verbose_errors else " (--verbose shows more)"
         print(f"error: {describe(error)}{hint}", file=sys.stderr)
         return error.exit_code if isinstance(error, MatchlakeError) else 1

@@ -14,6 +14,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from matchlake.lake import jars
+from matchlake.lake.chatter import silenced
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.settings import given_settings
 
@@ -98,11 +99,7 @@ def _launch_jvm(s3: bool) -> None:
         log.info("Fetching Spark's jars from Maven Central (once)")
     conf = SparkConf().setAll(list(settings.items()))
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    # The JVM keeps the descriptors that it starts with, so this is the one chance to take it off stdout.
-    with tempfile.TemporaryFile() as chatter:
-        saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-        for descriptor in saved:
-            os.dup2(saved[2] if log.isEnabledFor(logging.DEBUG) else chatter.fileno(), descriptor)
+    with silenced() as chatter:
         try:
             SparkContext._ensure_initialized(conf=conf)
         except Exception as error:
@@ -110,10 +107,6 @@ def _launch_jvm(s3: bool) -> None:
             causes = re.findall(r"^.*(?:Exception|Error).*", chatter.read().decode(errors="replace"), re.MULTILINE)
             cause = causes[-1][:300] if causes else error
             raise MatchlakeError(f"Spark did not start ({cause}); run `matchlake doctor --verbose`") from error
-        finally:
-            for descriptor, original in saved.items():
-                os.dup2(original, descriptor)
-                os.close(original)
 
 
 def has_class(name: str) -> bool:

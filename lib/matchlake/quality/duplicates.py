@@ -25,14 +25,9 @@ def has_repeated_key(staged: DataFrame, stored: DataFrame, key: str) -> bool:
     return bool(keys.groupBy(key).count().where("count > 1").count())
 
 
-def fillable(form: Format) -> list[str]:
-    """The columns that are not content: a value that arrives later fills the row."""
-    return [name for name in form.table.columns if name not in (*form.table.key, *form.content, *PLACE)]
-
-
 def resolve(staged: DataFrame, stored: DataFrame, form: Format) -> Resolution:
     """The stored row of a key stands; without one, the first staged row does."""
-    gaps = fillable(form)
+    gaps = form.fillable
     narrow = [form.id, *PLACE, *gaps, F.xxhash64(*form.content).alias("content")]
     rivals = stored.join(staged.select(form.id), form.id, "left_semi").select(*narrow, F.lit(True).alias("is_stored"))
     rows = rivals.union(staged.select(*narrow, F.lit(False)))

@@ -1,10 +1,9 @@
 """The driver's half of an ingest: judge the batch, then commit it as if it had run once."""
 
-import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
 
@@ -15,15 +14,15 @@ from pyspark.sql import functions as F
 
 from matchlake.lake.cluster import require_reachable
 from matchlake.lake.derived import Derivation
-from matchlake.lake.errors import DataRefused, MatchlakeError
+from matchlake.lake.errors import DataRefused
 from matchlake.lake.job import Summary
-from matchlake.lake.location import Location
 from matchlake.lake.schema import Table
 from matchlake.lake.tables import Lake, collect
 from matchlake.quality import duplicates, quarantine, suites
+from matchlake.quality.batch import Batch
 from matchlake.quality.rules import READ_ERROR, REJECTED_SHARE, Rule, check_rules
 from matchlake.quality.sources import Source, plan_tasks
-from matchlake.quality.staging import REJECTS, SKIPPED, Format, Stager, Tally
+from matchlake.quality.staging import SKIPPED, Format, Stager, Tally
 
 log = logging.getLogger(__name__)
 FILES = Table("ops.files")
@@ -42,50 +41,14 @@ def changed(lake: Lake, game: str, dataset: str, sources: Sequence[Source]) -> l
     return [source for source, due in is_due.items() if due or (any_csv and source.kind == "csv")]
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Parsed, judged and written, but not yet part of any table."""
-
-    lake: Lake
-    form: Format
-    dataset: str
-    sources: Sequence[Source]
-    tally: Tally
-    folders: dict[str, Location]
-    rows: DataFrame
-    rejects: DataFrame
-    is_edited: bool = False
-
-    def edited(self, **frames: DataFrame) -> "Batch":
-        return replace(self, is_edited=True, **frames)  # type: ignore[arg-type]
-
-    def rivals(self) -> DataFrame:
-        """The stored rows that may share a key with the batch."""
-        stored = self.lake.read(self.form.table, dataset=self.dataset)
-        ids = [end for part in self.tally.parts["rows"] for end in part.ranges[self.form.id]]
-        return stored if self.is_edited or not ids else stored.where(F.col(self.form.id).between(min(ids), max(ids)))
-
-    @contextlib.contextmanager
-    def discarded_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except MatchlakeError:
-            self.discard()
-            raise
-
-    def discard(self) -> None:
-        for kind, written in self.tally.parts.items():
-            for part in written:
-                (self.folders[kind] / part.name).delete()
-
-
 def stage(
     lake: Lake,
     form: Format,
+    derivation: Derivation,
     dataset: str,
     sources: Sequence[Source],
     suite: suites.Suite,
-    derived: tuple[Table, Callable[[pa.Table], pa.Table]] | None = None,
+    will_edit: bool = False,
 ) -> Batch:
     """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole."""
     rules = [Rule(suites.title(rule), rule["type"], rule["kwargs"]) for rule in suite["expectations"]]
@@ -94,16 +57,16 @@ def stage(
     for source in {source.location.is_local: source for source in sources}.values():
         require_reachable(lake.spark, source.location)
     log.info("Reading %d file(s), %.1f MB", len(sources), sum(source.size for source in sources) / 1e6)
-    folders = {"rows": lake.folder(form.table), "rejects": lake.scratch / "rejects"}
-    folders |= {"derived": lake.folder(derived[0])} if derived else {}
-    stager = Stager(form, rules, folders, derived[1] if derived else None)
+    folders = {
+        "rows": lake.folder(form.table),
+        "derived": lake.folder(derivation.target),
+        "rejects": lake.scratch / "rejects",
+    }
+    stager = Stager(form, rules, folders, None if will_edit else derivation.compute)
     context = lake.spark.sparkContext
     tasks = plan_tasks(sources, context.defaultParallelism)
     tally = reduce(Tally.add, context.parallelize(tasks, max(len(tasks), 1)).map(stager).collect(), Tally())
-    schema = pa.schema([field for field in form.table.arrow if field.name != "dataset"])
-    rows = lake.read_parts(folders["rows"], tally.parts["rows"], schema)
-    rejects = lake.read_parts(folders["rejects"], tally.parts["rejects"], REJECTS)
-    batch = Batch(lake, form, dataset, sources, tally, folders, rows, rejects)
+    batch = Batch.of(lake, form, derivation, dataset, sources, tally, folders)
     with batch.discarded_on_error():
         if tally.error:
             raise tally.error
@@ -115,46 +78,42 @@ def resolve(batch: Batch) -> duplicates.Resolution:
     return duplicates.resolve(batch.rows, batch.rivals(), batch.form)
 
 
-def commit(batch: Batch, derivation: Derivation, vet: Callable[[DataFrame], None] | None = None) -> Summary:
-    """Store what is new, in one commit. `vet` sees the verdicts on repeated keys first, and may refuse the batch."""
-    lake, form, tally = batch.lake, batch.form, batch.tally
-    written = tally.parts["rows"]
-    counts = Counter(new=sum(part.rows for part in written))
-    derivation.refresh(lake)
-    if written and duplicates.has_repeated_key(batch.rows, batch.rivals(), form.id):
-        with batch.discarded_on_error():
-            counts = _commit_resolved(batch, resolve(batch), vet)
-        batch.discard()
+def commit(
+    batch: Batch,
+    vet: Callable[[DataFrame], None] | None = None,
+    complete: Callable[[], None] = lambda: None,
+) -> Summary:
+    """Store what is new, in one commit.
+
+    `vet` sees the verdicts on repeated keys first, and may refuse the batch; `complete` runs once the rows are stored.
+    """
+    counts = Counter(new=sum(part.rows for part in batch.tally.parts["rows"]))
+    batch.derivation.refresh(batch.lake)
+    if counts["new"] and duplicates.has_repeated_key(batch.rows, batch.rivals(), batch.form.id):
+        counts = _commit_resolved(batch, vet)
     else:
-        quarantine.store(lake, form, batch.dataset, tally, batch.rejects)
-        if batch.is_edited:
-            lake.append(form.table, batch.rows.withColumn("dataset", F.lit(batch.dataset)))
-            batch.discard()
-        else:
-            lake.commit(form.table, written, dataset=batch.dataset)
-            if "derived" in batch.folders:
-                lake.commit(derivation.target, tally.parts["derived"], dataset=batch.dataset)
-                derivation.mark_fresh(lake)
-    derivation.refresh(lake)
+        quarantine.store(batch)
+        batch.commit()
+    complete()
+    batch.derivation.refresh(batch.lake)
     _record_files(batch)
     return _summary(batch, counts)
 
 
-def _commit_resolved(
-    batch: Batch, found: duplicates.Resolution, vet: Callable[[DataFrame], None] | None
-) -> Counter[str]:
-    lake, form = batch.lake, batch.form
+def _commit_resolved(batch: Batch, vet: Callable[[DataFrame], None] | None) -> Counter[str]:
+    found = resolve(batch)
     try:
         counts = Counter(dict(found.verdicts.groupBy("verdict").count().collect()))
         if vet and counts["conflict"]:
-            vet(found.verdicts)
-        conflicts = found.conflicts if counts["conflict"] else None
-        quarantine.store(lake, form, batch.dataset, batch.tally, batch.rejects, conflicts)
-        changes = found.changes.withColumn("dataset", F.lit(batch.dataset))
+            with batch.discarded_on_error():
+                vet(found.verdicts)
+        quarantine.store(batch, found.conflicts if counts["conflict"] else None)
         if counts["fills"]:
-            lake.fill(form.table, changes, duplicates.fillable(form), dataset=batch.dataset)
+            changes = found.changes.withColumn("dataset", F.lit(batch.dataset))
+            batch.lake.fill(batch.form.table, changes, batch.form.fillable, dataset=batch.dataset)
         elif counts["new"]:
-            lake.append(form.table, changes)
+            batch.edited(rows=found.changes).commit()
+        batch.discard()
     finally:
         found.verdicts.unpersist()
     return counts

@@ -6,19 +6,19 @@ from pyspark.sql import functions as F
 
 from matchlake.lake.schema import Table
 from matchlake.lake.tables import Lake, conform
-from matchlake.quality.staging import Format, Tally
+from matchlake.quality.batch import Batch
+from matchlake.quality.staging import Tally
 
 QUARANTINE = Table("ops.quarantine")
 
 
-def store(
-    lake: Lake, form: Format, dataset: str, tally: Tally, rejects: DataFrame, conflicts: DataFrame | None = None
-) -> None:
+def store(batch: Batch, conflicts: DataFrame | None = None) -> None:
+    lake, form, dataset, tally = batch.lake, batch.form, batch.dataset, batch.tally
     if not tally.parts["rejects"] and conflicts is None:
         return lake.create(QUARANTINE)
-    rows = _with_file_lines(lake, rejects, tally)
+    rows = _with_file_lines(lake, batch.rejects, tally)
     if conflicts is not None:
-        record = F.to_json(F.struct(*conflicts.drop("source", "position", "reason").columns))
+        record = F.to_json(F.struct(form.id, *form.fillable, *form.content))
         turned_down = conflicts.select(
             "source", "position", "reason", F.col(form.id).alias("record_id"), record.alias("record")
         )

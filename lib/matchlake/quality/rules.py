@@ -46,6 +46,10 @@ class Rule:
     def column(self) -> str:
         return self.options["column"]
 
+    @property
+    def breach(self) -> str:
+        return f'breaks the rule "{self.title}"'
+
     def failures(self, facts: pd.DataFrame) -> np.ndarray:
         if self.column == REJECTED_SHARE:
             return np.zeros(len(facts), bool)
@@ -54,7 +58,7 @@ class Rule:
 
     def reason(self, value: Any) -> str:
         shown = "missing" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else value
-        return f"{self.title} ({self.column} is {shown})"
+        return f"{self.breach}: {self.column} is {shown}"
 
 
 def check_rules(rules: Sequence[Rule], facts: pd.DataFrame) -> None:

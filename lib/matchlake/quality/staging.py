@@ -87,6 +87,13 @@ class Format:
     def id(self) -> str:
         return self.table.key[-1]
 
+    @property
+    def fillable(self) -> list[str]:
+        """The columns that are not content: a value that arrives later fills the row."""
+        return [
+            name for name in self.table.columns if name not in (*self.table.key, *self.content, "source", "position")
+        ]
+
 
 @dataclass(frozen=True)
 class Stager:
@@ -143,7 +150,7 @@ class Stager:
                 tally.samples.setdefault(number, facts[failed].head(SAMPLE_ROWS))
                 first = failed & pd.isna(reasons)
                 reasons[first] = [rule.reason(value) for value in facts[rule.column][first]]
-                tally.reasons += Counter({rule.title: int(first.sum())})
+                tally.reasons += Counter({rule.breach: int(first.sum())})
         return reasons
 
     def _rejects(self, records: pa.Table, reasons: np.ndarray) -> pa.Table:

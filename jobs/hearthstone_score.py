@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from matchlake.hearthstone import scoring
+from matchlake.hearthstone.tables import GAME
+from matchlake.lake import registry
+from matchlake.lake.job import Dataset, FailOnShift, ModelId, Suite, Summary, launch
+from matchlake.lake.location import Location
+from matchlake.lake.runs import writing
+from matchlake.lake.tables import Lake
+from matchlake.quality import suites
+
+
+def run(
+    lake: Lake,
+    dataset: Dataset,
+    model: ModelId = None,
+    out: Annotated[
+        str | None, typer.Option(help="Also write a submission: one probability a line, in id order.")
+    ] = None,
+    fail_on_shift: FailOnShift = False,
+    suite: Suite = None,
+) -> Summary:
+    """Predict each snapshot's win probability, after checking the dataset against the model's training data."""
+    expectations = suites.load("hearthstone_shift", suite)
+    with writing(lake, "hearthstone score", dataset):
+        stored = registry.use(lake, GAME, model)
+        summary = scoring.score(lake, dataset, stored, expectations, fail_on_shift)
+        if not out:
+            return summary
+        lines = scoring.write_submission(lake, dataset, stored, Location.of(out))
+        return Summary(f"{summary.text}\nWrote {lines:,} lines to {out}", summary.details)
+
+
+if __name__ == "__main__":
+    launch(run)

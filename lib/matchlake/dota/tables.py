@@ -1,0 +1,15 @@
+"""The Dota tables."""
+
+from matchlake.lake.schema import Table
+
+GAME = "dota"
+HEROES = Table("dota.heroes")
+TEAMS = Table("dota.teams")
+PATCHES = Table("dota.patches")
+MATCHES = Table("dota.matches")
+PICKS_BANS = Table("dota.picks_bans")
+EMBEDDINGS = Table("dota.hero_embeddings")
+NEIGHBOURS = Table("dota.hero_neighbours")
+RATES = Table("dota.hero_rates")
+SYNERGIES = Table("dota.synergies")
+COUNTERS = Table("dota.counters")

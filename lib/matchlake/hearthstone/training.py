@@ -1,0 +1,123 @@
+"""From a dataset to a published model, whatever the recipe."""
+
+import io
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.hearthstone import leakage, measures, shift, splits, stack
+from matchlake.hearthstone.cards import ZONES
+from matchlake.hearthstone.features import FEATURE_CACHE, NUMERIC
+from matchlake.hearthstone.model import WinModel
+from matchlake.hearthstone.recipes import Settings, Trained
+from matchlake.hearthstone.sample import Sample
+from matchlake.hearthstone.space import Space
+from matchlake.hearthstone.tables import CURVES, FEATURES, GAME, IMPORTANCES, SNAPSHOTS, TRIALS
+from matchlake.lake.job import Summary
+from matchlake.lake.models import METRICS, NewModel
+from matchlake.lake.registry import StoredModel
+from matchlake.lake.tables import Lake
+from matchlake.quality.profile import Profile, of_kind
+
+log = logging.getLogger(__name__)
+
+# The commonest (zone, card) pairs get a column each; the rest count through the aggregates and the card network.
+MOST_CARD_COLUMNS = 400
+MOST_HEROES = 32
+PROFILE_FILE = "profile.parquet"
+
+
+def labelled_rows(lake: Lake, datasets: Sequence[str], withhold: bool = False) -> DataFrame:
+    lake.require(FEATURES, datasets)
+    rows = lake.read(FEATURES, dataset=list(datasets)).where("decision IS NOT NULL")
+    return rows.where(~splits.is_withheld()) if withhold else rows
+
+
+def space_of(profile: Profile) -> Space:
+    """The vocabulary and the columns that a training profile calls for."""
+    copies = profile[profile.kind == "copies"].sort_values(["count", "variant"])
+    # A card in hand shows its printed stats; one on a board may be buffed.
+    usual = pd.concat([copies[copies.zone != "hand"], copies[copies.zone == "hand"]]).groupby("item").variant.last()
+    index = {name: number for number, name in enumerate(usual.index)}
+    commonest = of_kind(profile, "copies", "zone", "item").nlargest(MOST_CARD_COLUMNS).index
+    columns = sorted([ZONES.index(zone), index[name]] for zone, name in commonest)
+    heroes = sorted(of_kind(profile, "hero", "variant").nlargest(MOST_HEROES).index.tolist())
+    return Space(NUMERIC, heroes, list(index), [shift.form_of(variant) for variant in usual], columns)
+
+
+def training_profile(stored: StoredModel) -> Profile:
+    return pd.read_parquet(io.BytesIO((stored.folder / PROFILE_FILE).read()))
+
+
+def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
+    FEATURE_CACHE.refresh(lake)
+    versions = {table.name: lake.version(table) for table in (SNAPSHOTS, FEATURES)}
+    is_paper = settings.recipe == "paper"
+    shares = splits.A_B_C if is_paper else splits.FOLDS
+    rows, population = splits.split(
+        labelled_rows(lake, datasets, settings.withhold), shares, settings.split, settings.seed
+    )
+    usable = min(settings.max_rows or population, population)
+    log.info("Profiling %s labelled snapshots", f"{usable:,}")
+    profile = shift.profile_of(rows.where(F.col("rank") < usable / population), usable)
+    space = space_of(profile)
+    if is_paper:
+        from matchlake.hearthstone import paper
+
+        sample = Sample.draw(space, rows, population, min(settings.max_rows or paper.SAMPLE_ROWS, usable), shares)
+    else:
+        sample = Sample.draw(space, rows, population, min(stack.sample_rows(settings), usable), shares)
+    try:
+        trained = paper.train(lake, sample, settings) if is_paper else stack.train(sample, settings)
+    finally:
+        sample.blocks.unpersist()
+
+    model = WinModel(space, {member.name: member for member in trained.members}, trained.validation.routes)
+    new = NewModel(lake, GAME, settings.recipe)
+    leakage.remember(new.folder, rows)
+    is_leaky = settings.split == "rows"
+    context = {"stage": "validation", "dataset": ", ".join(datasets), "is_leaky": is_leaky}
+    tables = {
+        METRICS: trained.validation.metrics.assign(**context),
+        CURVES: trained.validation.curves.assign(**context),
+        IMPORTANCES: _importances(model),
+    } | ({TRIALS: trained.trials.assign(is_leaky=is_leaky)} if len(trained.trials) else {})
+    members = [
+        {name: getattr(member, name) for name in ("name", "engine", "trained_by", "rows")} for member in trained.members
+    ]
+    manifest = {"datasets": list(datasets), "training_rows": usable, "labelled_rows": population, "members": members}
+    manifest |= {"settings": asdict(settings), "delta_versions": versions, "is_leaky": is_leaky}
+    new.publish(model.files() | {PROFILE_FILE: profile.to_parquet()}, tables, manifest)
+    return _summary(new.id, trained, settings)
+
+
+def _importances(model: WinModel) -> pd.DataFrame:
+    rows = []
+    for member in model.members.values():
+        names = model.routes["known"].members if member.name == "second_layer" else model.space.columns
+        names = names if member.view.columns is None else [names[column] for column in member.view.columns]
+        rows += [(member.name, name, share) for name, share in zip(names, member.importance, strict=False) if share]
+    return pd.DataFrame(rows, columns=["member", "feature", "importance"])
+
+
+def _summary(model_id: str, trained: Trained, settings: Settings) -> Summary:
+    figures = trained.validation.metrics
+    held = "held-out games" if settings.split == "games" else "held-out rows (LEAKY: these overstate the model)"
+    own = figures[figures.member == "stack"]
+    lines = [f"Model {model_id} ({settings.recipe}), on {held}:", f"  {'stack':20}{measures.headline(own)}"]
+    others = [member for member in figures.member.unique() if member != "stack"]
+    lines += [
+        f"  {name:20}{measures.headline(figures[figures.member == name]).split(';')[0]}"
+        for name in others
+        if len(others) > 1
+    ]
+    treatment = trained.validation.routes["unseen"].treatment
+    lines.append(
+        f"  {'with cards hidden':20}{measures.headline(own, 'route', 'unseen').split(';')[0]} (unseen cards: {treatment})"
+    )
+    overall = own[own.slice == "all"].set_index("metric").value.to_dict()
+    return Summary("\n".join(lines), {"model_id": model_id, "is_leaky": settings.split == "rows"} | overall)
