@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from matchlake.dota.drafts import NO_ENTRY, Drafts
 from matchlake.dota.matches import patch_name
 from matchlake.dota.tables import MATCHES
 from matchlake.lake.errors import UsageError
-from matchlake.lake.tables import Lake
+from matchlake.lake.tables import Lake, collect_arrow
 
 
 def select(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = None) -> DataFrame:
@@ -31,3 +34,34 @@ def select(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = 
 
 def title(datasets: Sequence[str], patches: Sequence[str] | None = None) -> str:
     return ", ".join(datasets) + (f" ({', '.join(map(patch_name, patches))})" if patches else "")
+
+
+def collect_drafts(matches: DataFrame, most: int) -> Drafts:
+    """The newest matches as compact arrays, oldest first. Those that came without an id count as oldest, in file order."""
+    time = [F.greatest("match_id", F.lit(0)), F.col("source"), F.col("position")]
+    newest = matches.orderBy(*(column.desc() for column in time)).limit(most)
+    teams = [F.coalesce(f"{side}_team_id", F.lit(0)).alias(side) for side in ("radiant", "dire")]
+    entries = F.transform("picks_bans", lambda entry: entry.hero_id * 4 + entry.team * 2 + entry.is_pick.cast("int"))
+    rows = collect_arrow(
+        newest.select(
+            "match_id",
+            F.coalesce("patch", F.lit("")).alias("patch"),
+            F.col("radiant_win").cast("float"),
+            *teams,
+            entries.alias("entries"),
+        )
+    )
+    return drafts_of(rows)[::-1]
+
+
+def drafts_of(rows: pa.Table) -> Drafts:
+    entries = rows["entries"].combine_chunks()
+    lengths = entries.value_lengths().to_numpy()
+    is_entry = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    packed = np.zeros(is_entry.shape, np.int32)
+    packed[is_entry] = entries.flatten().to_numpy()
+    hero, side = (np.where(is_entry, values, NO_ENTRY) for values in (packed // 4, packed // 2 % 2))
+    teams = np.column_stack([rows["radiant"].to_numpy(), rows["dire"].to_numpy()])
+    return Drafts(
+        *(rows[name].to_numpy() for name in ("match_id", "patch", "radiant_win")), teams, hero, side, packed % 2 == 1
+    )

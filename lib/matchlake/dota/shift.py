@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,7 @@ def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Prof
         yield counts("games", len(batch) / MATCHES_PER_INDEPENDENT_DRAFT)
         starts = np.searchsorted(owner, np.arange(len(batch) + 1))
         letters = np.frombuffer(b"abAB", np.uint8)[(team != team[starts[owner]]) + 2 * is_pick].tobytes().decode()
-        orders = Counter(letters[start:end] for start, end in zip(starts, starts[1:], strict=False))
+        orders = Counter(letters[start:end] for start, end in pairwise(starts))
         yield counts("order", list(orders.values()), item=list(orders))
 
     return profile(matches.select("picks_bans"), count)

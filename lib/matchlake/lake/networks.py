@@ -15,7 +15,7 @@ with silenced():
 
     tf.config.list_physical_devices()
 
-__all__ = ["adamw", "fit", "keras", "tf"]
+__all__ = ["adamw", "fit", "keras", "named_weights", "tf"]
 log = logging.getLogger(__name__)
 
 
@@ -51,3 +51,11 @@ def fit(model: Any, optimizer: Any, loss: Callable[[Any, Any], Any], batches: It
             step(*batch)
             if done % max(steps // 4, 200) == 0:
                 log.info("  step %d of %d", done, steps)
+
+
+def named_weights(model: Any, shapes: dict[str, tuple[tuple[int, ...], float]]) -> dict[str, Any]:
+    """Add a weight for each name, of that shape and drawn with that spread. The names are those of the stored arrays."""
+    return {
+        name: model.add_weight(shape=shape, name=name, initializer=keras.initializers.RandomNormal(stddev=spread))
+        for name, (shape, spread) in shapes.items()
+    }

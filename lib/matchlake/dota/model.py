@@ -1,0 +1,55 @@
+"""A trained Dota model, served by numpy alone."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from matchlake.dota import draft_network
+from matchlake.dota.draft_network import Weights
+from matchlake.dota.drafts import ALLY, Questions, index_in
+from matchlake.dota.history import History
+from matchlake.lake.registry import StoredModel, pack, unpack
+
+
+@dataclass(frozen=True)
+class DraftModel:
+    recipe: str
+    weights: Weights
+    # As it stood after the last match trained on.
+    history: History
+
+    @property
+    def heroes(self) -> np.ndarray:
+        return self.history.heroes
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        return self.weights["embedding"][:-1]
+
+    def logits(self, questions: Questions) -> np.ndarray:
+        """(drafts, questions, heroes); minus infinity for a hero that is taken."""
+        if self.recipe == "blog":
+            allies = questions.relations[:, :, ALLY].astype(np.float32)
+            context = allies @ self.weights["embedding"][index_in(self.heroes, questions.hero)]
+            scores = context / allies.sum(axis=2, keepdims=True).clip(1) @ self.embedding.T
+        else:
+            now = np.zeros(len(questions.hero), int)
+            scores = draft_network.logits(self.weights, draft_network.inputs_of(questions, self.history, now))
+        return np.where(questions.taken(self.heroes), -np.inf, scores)
+
+    def similarities(self) -> np.ndarray:
+        """Cosines between all heroes; minus infinity from a hero to itself."""
+        unit = self.embedding / np.linalg.norm(self.embedding, axis=1, keepdims=True).clip(1e-12)
+        return np.where(np.eye(len(unit), dtype=bool), -np.inf, unit @ unit.T)
+
+    def files(self) -> dict[str, bytes]:
+        return {
+            "weights.npz": pack(self.weights),
+            "history.npz": pack({f.name: getattr(self.history, f.name) for f in fields(History)}),
+        }
+
+    @classmethod
+    def load(cls, stored: StoredModel) -> "DraftModel":
+        weights, history = (unpack((stored.folder / name).read()) for name in ("weights.npz", "history.npz"))
+        return cls(stored.manifest["recipe"], weights, History(**history))
