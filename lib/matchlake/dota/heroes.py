@@ -7,10 +7,12 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from matchlake.dota.tables import HEROES, TEAMS
 from matchlake.lake.errors import UsageError
+from matchlake.lake.location import Location
+from matchlake.lake.schema import Table
 from matchlake.lake.store import Store
 
-ROSTER_FILE = "_derived/dota.heroes.json"
 ROLE_COLOURS = {"support": "blue", "carry": "red", "both": "purple", "neither": "grey"}
 
 
@@ -57,8 +59,7 @@ class Roster:
 
     @classmethod
     def of(cls, store: Store) -> "Roster":
-        file = store.root / ROSTER_FILE
-        heroes: list[dict[str, Any]] = json.loads(file.read()) if file.exists() else []
+        heroes = _copied_rows(store, HEROES)
         names = Names("hero", {hero["hero_id"]: hero["name"] for hero in heroes})
         return cls(names, {hero["hero_id"]: hero["roles"] or [] for hero in heroes})
 
@@ -73,6 +74,19 @@ class Roster:
         raise UsageError(
             f"no hero has the role {role!r}; " + (f"the roles are {known}" if known else "ingest heroes first")
         )
+
+
+def team_names(store: Store) -> Names:
+    return Names("team", {team["team_id"]: team["name"] or "" for team in _copied_rows(store, TEAMS)})
+
+
+def copy_of(store: Store, table: Table) -> Location:
+    """Heroes and teams are also kept as JSON, for the commands that answer without Spark."""
+    return store.root / "_derived" / f"{table.name}.json"
+
+
+def _copied_rows(store: Store, table: Table) -> list[dict[str, Any]]:
+    return json.loads(copy_of(store, table).read()) if copy_of(store, table).exists() else []
 
 
 def _plain(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from matchlake.dota.heroes import ROSTER_FILE
+from matchlake.dota.heroes import copy_of
 from matchlake.dota.matches import MATCH_FILES
 from matchlake.dota.tables import GAME, HEROES, MATCHES, PATCHES, PICKS_BANS, TEAMS
 from matchlake.lake.derived import Derivation
@@ -50,8 +50,7 @@ def _store_references(lake: Lake, references: dict[tuple[str, Any], dict[str, An
             for key, row in given.items()
         }
         lake.upsert(table, [row for key, row in new.items() if row != old.get(key)])
-        if table == HEROES:  # For the commands that answer without Spark.
-            (lake.root / ROSTER_FILE).write(json.dumps(list((old | new).values())).encode())
+        copy_of(lake, table).write(json.dumps(list((old | new).values())).encode())
 
 
 def _name_patches(lake: Lake) -> None:

@@ -38,10 +38,14 @@ class DraftModel:
             scores = draft_network.logits(self.weights, draft_network.inputs_of(questions, self.history, now))
         return np.where(questions.taken(self.heroes), -np.inf, scores)
 
+    @cached_property
+    def directions(self) -> np.ndarray:
+        centred = self.embedding - self.embedding.mean(axis=0)
+        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+
     def similarities(self) -> np.ndarray:
         """Cosines between all heroes; minus infinity from a hero to itself."""
-        unit = self.embedding / np.linalg.norm(self.embedding, axis=1, keepdims=True).clip(1e-12)
-        return np.where(np.eye(len(unit), dtype=bool), -np.inf, unit @ unit.T)
+        return np.where(np.eye(len(self.heroes), dtype=bool), -np.inf, self.directions @ self.directions.T)
 
     def files(self) -> dict[str, bytes]:
         return {

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
@@ -36,6 +37,12 @@ def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Prof
         yield counts("order", list(orders.values()), item=list(orders))
 
     return profile(matches.select("picks_bans"), count)
+
+
+def training_profile(recent: DataFrame, heroes: np.ndarray) -> Profile:
+    """Rates as they were in the recent matches; but no hero that the model knows is new."""
+    known = counts("present", 0, item=[str(hero) for hero in heroes]).to_pandas()
+    return pd.concat([profile_of(recent), known], ignore_index=True)
 
 
 def check(

@@ -10,7 +10,7 @@ from matchlake.hearthstone import card_network
 from matchlake.hearthstone.card_network import Weights
 from matchlake.hearthstone.cards import ZONES
 from matchlake.hearthstone.space import Space, States
-from matchlake.lake.networks import adamw, fit, keras, tf
+from matchlake.lake.networks import adamw, fit, keras, named_weights, tf
 
 ops = keras.ops
 
@@ -50,10 +50,7 @@ class CardNetworks(keras.Model):
             "skip": ((networks, width, 1), 0.05),
         }
         self.networks, self.card_width = networks, card
-        self.named = {
-            name: self.add_weight(shape=shape, name=name, initializer=keras.initializers.RandomNormal(stddev=spread))
-            for name, (shape, spread) in shapes.items()
-        }
+        self.named = named_weights(self, shapes)
         self.built = True
 
     def call(self, inputs: dict[str, Any]) -> Any:

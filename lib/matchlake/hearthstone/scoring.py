@@ -15,13 +15,12 @@ from matchlake.hearthstone.model import WinModel
 from matchlake.hearthstone.numbering import ID, Places
 from matchlake.hearthstone.sample import model_columns, states_of
 from matchlake.hearthstone.tables import FEATURES, PREDICTIONS
-from matchlake.hearthstone.training import training_profile
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.job import Summary
 from matchlake.lake.location import Location
 from matchlake.lake.registry import StoredModel
 from matchlake.lake.tables import Lake
-from matchlake.quality import suites
+from matchlake.quality import profile, suites
 
 log = logging.getLogger(__name__)
 # What a submission says for a record that was quarantined: it needs its line, and nothing is known of it.
@@ -74,8 +73,7 @@ def score(
         return Summary(f"{dataset}: nothing new to score", details)
     log.info("Checking %s snapshots against the model's training data", f"{total:,}")
     checked = features if only_new else lake.read(FEATURES, dataset=dataset)
-    reference = f"model {stored.id}", training_profile(stored)
-    found = shift.check(lake, dataset, checked, total, reference, suite, fail_on_shift)
+    found = shift.check(lake, dataset, checked, total, profile.of_model(stored), suite, fail_on_shift)
     if count:
         log.info("Scoring %s snapshots", f"{count:,}")
         lake.append(PREDICTIONS, predict(features, stored))

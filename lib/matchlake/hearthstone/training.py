@@ -21,14 +21,13 @@ from matchlake.lake.job import Summary
 from matchlake.lake.models import METRICS, NewModel
 from matchlake.lake.registry import StoredModel
 from matchlake.lake.tables import Lake
-from matchlake.quality.profile import Profile, of_kind
+from matchlake.quality.profile import PROFILE_FILE, Profile, of_kind
 
 log = logging.getLogger(__name__)
 
 # The commonest (zone, card) pairs get a column each; the rest count through the aggregates and the card network.
 MOST_CARD_COLUMNS = 400
 MOST_HEROES = 32
-PROFILE_FILE = "profile.parquet"
 
 
 def labelled_rows(lake: Lake, datasets: Sequence[str], withhold: bool = False) -> DataFrame:
@@ -47,10 +46,6 @@ def space_of(profile: Profile) -> Space:
     columns = sorted([ZONES.index(zone), index[name]] for zone, name in commonest)
     heroes = sorted(of_kind(profile, "hero", "variant").nlargest(MOST_HEROES).index.tolist())
     return Space(NUMERIC, heroes, list(index), [shift.form_of(variant) for variant in usual], columns)
-
-
-def training_profile(stored: StoredModel) -> Profile:
-    return pd.read_parquet(io.BytesIO((stored.folder / PROFILE_FILE).read()))
 
 
 def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:

@@ -11,8 +11,8 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -23,7 +23,9 @@ Dataset = Annotated[str, typer.Option("--dataset", help="The name of the dataset
 Datasets = Annotated[list[str], typer.Option("--dataset", help="A dataset; may be given more than once.")]
 References = Annotated[list[str], typer.Option("--against", help="The reference dataset; may be given more than once.")]
 ModelId = Annotated[str | None, typer.Option("--model", help="A model id. Default: the current model.")]
-Patches = Annotated[list[str] | None, typer.Option("--patch", help="Only this patch; may be given more than once.")]
+Patches = Annotated[list[str] | None, typer.Option("--patch", help="Only these patches.")]
+Output = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
+Top = Annotated[int, typer.Option(min=1, help="How many heroes to list.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 100, help="Seeds sampling, splits and training.")]
 Suite = Annotated[str | None, typer.Option(help="A Great Expectations suite to use in place of the built-in one.")]
 FailOnShift = Annotated[bool, typer.Option("--fail-on-shift", help="Exit 3 on shift, instead of warning.")]
@@ -44,8 +46,8 @@ class Summary:
     def __repr__(self) -> str:
         return self.text
 
-    def as_json(self) -> "Summary":
-        return Summary(json.dumps(self.details, default=str), self.details, self.exit_code)
+    def printed_as(self, output: str) -> "Summary":
+        return replace(self, text=json.dumps(self.details, default=str)) if output == "json" else self
 
 
 def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None) -> int:
@@ -67,7 +69,7 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.command(help=run.__doc__, context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:
-        return typer.main.get_command(app).main(list(arguments), name, standalone_mode=False)
+        return typer.main.get_command(app).main(_one_flag_each(arguments), name, standalone_mode=False)
     except typer.TyperException as error:
         print(f"error: {error.format_message()} See --help.", file=sys.stderr)
         return 2
@@ -81,6 +83,16 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
         hint = "" if isinstance(error, MatchlakeError) or verbose_errors else " (--verbose shows more)"
         print(f"error: {describe(error)}{hint}", file=sys.stderr)
         return error.exit_code if isinstance(error, MatchlakeError) else 1
+
+
+def _one_flag_each(arguments: Sequence[str]) -> list[str]:
+    """`--patch 7.31 7.32` means `--patch 7.31 --patch 7.32`."""
+    spread: list[str] = []
+    for argument in arguments:
+        if len(spread) > 1 and spread[-2] in ("--patch", "--against-patch") and not argument.startswith("-"):
+            spread.append(spread[-2])
+        spread.append(argument)
+    return spread
 
 
 def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, name: str | None = None) -> None:

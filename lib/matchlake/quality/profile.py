@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.lake.registry import StoredModel
 from matchlake.lake.tables import collect
 
 # Kinds: `rows`; `games` (independent ones); `present` (rows with the item in the zone; any zone if that is empty);
@@ -15,6 +16,7 @@ from matchlake.lake.tables import collect
 PROFILE = pa.schema(
     {"kind": pa.string(), "zone": pa.string(), "item": pa.string(), "variant": pa.int64(), "count": pa.float64()}
 )
+PROFILE_FILE = "profile.parquet"
 KEY = PROFILE.names[:-1]
 Profile = pd.DataFrame
 # One row for each distinct game of a batch; these become a single count.
@@ -85,6 +87,11 @@ def profile(rows: DataFrame, count: Callable[[pa.RecordBatch], Iterable[pa.Table
         }
     )
     return collect(merged.groupBy(KEY).agg(F.sum("count").alias("count"))).sort_values(KEY, ignore_index=True)
+
+
+def of_model(stored: StoredModel) -> tuple[str, Profile]:
+    """A model's training data, as the reference of a check."""
+    return f"model {stored.id}", pd.read_parquet(pa.BufferReader((stored.folder / PROFILE_FILE).read()))
 
 
 def of_kind(counted: Profile, kind: str, *by: str) -> pd.Series:

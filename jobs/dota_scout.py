@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from matchlake.dota.heroes import Roster, team_names
+from matchlake.dota.scouting import SCOUTING_FILE, scout
+from matchlake.dota.tables import GAME
+from matchlake.lake import registry
+from matchlake.lake.job import ModelId, Output, Summary, Top, launch
+from matchlake.lake.store import Store
+
+
+def run(
+    lake: Store,
+    team: Annotated[list[str], typer.Argument(help="A team's name, the start of it, or its id.")],
+    top: Top = 8,
+    model: ModelId = None,
+    output: Output = "table",
+) -> Summary:
+    """Show what a team picks, bans, opens with and has banned against it, as of the model's training."""
+    reports = registry.unpack((registry.use(lake, GAME, model).folder / SCOUTING_FILE).read())
+    teams = team_names(lake)
+    return scout(reports, teams.find(" ".join(team)), teams, Roster.of(lake).names, top).printed_as(output)
+
+
+if __name__ == "__main__":
+    launch(run)

@@ -1,0 +1,105 @@
+"""From drafts to a published model; and that model on later matches."""
+
+import logging
+from collections.abc import Sequence
+from importlib import import_module
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.dota import measures, scouting, shift
+from matchlake.dota.drafts import NO_ENTRY, Drafts
+from matchlake.dota.heroes import Roster
+from matchlake.dota.history import History
+from matchlake.dota.measures import Baseline
+from matchlake.dota.model import DraftModel
+from matchlake.dota.selection import collect_drafts, select, title
+from matchlake.dota.tables import GAME, MATCHES
+from matchlake.lake import registry
+from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.job import Summary
+from matchlake.lake.models import METRICS, NewModel
+from matchlake.lake.registry import StoredModel
+from matchlake.lake.tables import Lake
+from matchlake.quality.profile import PROFILE_FILE
+
+log = logging.getLogger(__name__)
+
+# Older matches than these add nothing that we could measure, and the cap bounds the driver's memory.
+MOST_MATCHES = 50_000
+LEAST_MATCHES = 50
+MOST_HELD_OUT = 1000
+# The matches that a model takes for the present, when a later dataset is checked against it.
+PROFILED_MATCHES = 2000
+TRAINERS = {"default": "draft_network_keras", "blog": "cbow_keras"}
+
+
+def train(
+    lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, recipe: str, seed: int, withhold: int = 0
+) -> Summary:
+    """`withhold` leaves out that many of the newest matches."""
+    from matchlake.dota import results
+
+    matches = select(lake, datasets, patches)
+    drafts = collect_drafts(matches, MOST_MATCHES + withhold)[: -withhold or None]
+    if len(drafts) < LEAST_MATCHES:
+        raise MatchlakeError(f"training needs at least {LEAST_MATCHES} matches, and there are {len(drafts)}; ingest or fetch more")
+    heroes, roster = np.setdiff1d(drafts.hero, [NO_ENTRY]), Roster.of(lake)
+    history = History.of(drafts, heroes)
+    earlier = len(drafts) - min(MOST_HELD_OUT, len(drafts) // 10)
+    log.info("Fitting on %s matches, holding out the next %s", f"{earlier:,}", f"{len(drafts) - earlier:,}")
+    trainer = import_module(f"matchlake.dota.{TRAINERS[recipe]}").Trainer(drafts, history, seed)
+    trial = DraftModel(recipe, trainer.fit(earlier), History.of(drafts[:earlier], heroes).latest(earlier))
+    figures = measures.metrics(trial, Baseline.of(drafts[:earlier], heroes), drafts[earlier:], roster)
+    log.info("Refitting through the newest match")
+    model = DraftModel(recipe, trainer.refit(), history.latest(len(drafts)))
+
+    recent = matches.where(F.col("match_id").between(int(drafts.match_id[-PROFILED_MATCHES:].min()), int(drafts.match_id.max())))
+    files = model.files() | {
+        "baseline.npz": registry.pack(vars(Baseline.of(drafts, heroes))),
+        scouting.SCOUTING_FILE: registry.pack(scouting.reports(drafts, heroes)),
+        PROFILE_FILE: shift.training_profile(recent, heroes).to_parquet(),
+    }
+    tables = results.tables(model, drafts, roster) | {METRICS: figures.assign(stage="validation", dataset=title(datasets, patches))}
+    new = NewModel(lake, GAME, recipe)
+    manifest = {
+        "datasets": list(datasets),
+        "training_rows": len(drafts),
+        "members": [{"name": "cbow" if recipe == "blog" else "draft_network", "trained_by": "Keras", "rows": len(drafts)}],
+        "settings": {"patches": list(patches or []), "seed": seed},
+        "delta_versions": {MATCHES.name: lake.version(MATCHES)},
+        "is_leaky": False,
+        "newest_match_id": int(drafts.match_id.max()),
+    }
+    new.publish(files, tables, manifest)  # type: ignore[arg-type]
+    order = "the next" if drafts.match_id[earlier] > 0 else "the last (in file order: they have no ids)"
+    heading = f"Model {new.id} ({recipe}), on {order} {len(drafts) - earlier:,} matches, before it was refitted on them:"
+    return Summary(f"{heading}\n{measures.as_text(figures)}", {"model_id": new.id} | measures.as_details(figures))
+
+
+def later_than(matches: DataFrame, *models: StoredModel) -> Drafts:
+    newest = max(0, *(model.manifest["newest_match_id"] for model in models))
+    return collect_drafts(matches.where(F.col("match_id") > newest), MOST_MATCHES)
+
+
+def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, stored: StoredModel) -> Summary:
+    name, matches = title(datasets, patches), select(lake, datasets, patches)
+    drafts, roster = later_than(matches, stored), Roster.of(lake)
+    if not len(drafts):
+        raise MatchlakeError(
+            f"{name} has no match later than model {stored.id} was trained on (match {stored.manifest['newest_match_id']}); "
+            "evaluate on later matches, or see the validation figures in ops.metrics"
+        )
+    model = DraftModel.load(stored)
+    figures = measures.metrics(model, Baseline(**registry.unpack((stored.folder / "baseline.npz").read())), drafts, roster)
+    context = {"model_id": stored.id, "stage": "test", "dataset": name}
+    lake.replace(METRICS, figures.assign(run_id=lake.run.id, **context), **context)
+    lines = [f"Model {stored.id} on {len(drafts):,} later matches of {name}:", measures.as_text(figures)]
+    if new := [roster.names[hero] for hero in np.setdiff1d(drafts.hero, [NO_ENTRY, *model.heroes])]:
+        lines.append(f"New since training, and counted as misses: {', '.join(new)}")
+    if left_out := matches.count() - len(drafts):
+        lines.append(f"Left out {left_out:,} matches that are not later than training, or not among the newest {MOST_MATCHES:,}.")
+    details = {"model_id": stored.id, "matches": len(drafts)} | measures.as_details(figures)
+    lake.run.details.update(details)
+    return Summary("\n".join(lines), details)
