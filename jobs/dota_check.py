@@ -24,6 +24,7 @@ def run(
     if not against and not against_patch:
         raise UsageError("say what to compare with: --against DATASET, or --against-patch PATCH")
     against = against or dataset
+    suites.preload()
     expectations = suites.load("dota_shift", suite)
     with writing(lake, "dota check", dataset):
         reference = title(against, against_patch), shift.profile_of(select(lake, against, against_patch))

@@ -18,6 +18,7 @@ def run(
 ) -> Summary:
     """Store drafts, heroes, teams and patches from JSON or CSV files."""
     files = sources.find(paths, MATCH_FILES.kinds, lake.root)
+    suites.preload()
     validity = suites.load("dota_validity", suite)
     with writing(lake, "dota ingest", dataset):
         return ingest(lake, files, dataset, validity)

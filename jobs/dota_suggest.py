@@ -22,7 +22,9 @@ def run(
     allies: Annotated[str, typer.Option(help="Your picks, by name or id, with commas between.")] = "",
     enemies: Annotated[str, typer.Option(help="The enemy's picks.")] = "",
     bans: Annotated[str, typer.Option(help="Both teams' bans.")] = "",
-    draft: Annotated[str, typer.Option(help="Or the draft in order: ban:Axe,enemy-ban:Io,pick:Lina,enemy-pick:Sven")] = "",
+    draft: Annotated[
+        str, typer.Option(help="Or the draft in order: ban:Axe,enemy-ban:Io,pick:Lina,enemy-pick:Sven")
+    ] = "",
     ban: Annotated[bool, typer.Option("--ban", help="Rank bans instead of picks.")] = False,
     role: Annotated[str | None, typer.Option(help="Only heroes with this role, such as Support.")] = None,
     team: Annotated[str | None, typer.Option(help="The team that chooses, by name or id.")] = None,
@@ -40,9 +42,15 @@ def run(
         content = sys.stdin.buffer.read() if file == "-" else one_file(file).open().read()
         answers = list(adviser.answer_lines(content.removeprefix(codecs.BOM_UTF8).splitlines(), top, role))
     else:
-        request = Request(picks_bans=parse_draft(draft)) if draft else Request(None, listed(allies), listed(enemies), listed(bans))
+        request = (
+            Request(picks_bans=parse_draft(draft))
+            if draft
+            else Request(None, listed(allies), listed(enemies), listed(bans))
+        )
         request.team, request.is_pick = 0, not ban
-        request.radiant_team_id, request.dire_team_id = (adviser.team(typed, team_names(lake)) for typed in (team, opponent))
+        request.radiant_team_id, request.dire_team_id = (
+            adviser.team(typed, team_names(lake)) for typed in (team, opponent)
+        )
         answers = [(None, adviser.suggest(request, top, role))]
     texts = []
     for question, heroes in answers:
@@ -52,7 +60,9 @@ def run(
         else:
             rows = [(hero["name"], hero["probability"], ", ".join(hero["roles"])) for hero in heroes]
             verb = "chosen" if file else "banned" if ban else "picked"
-            texts.append(tabulate(rows, [str(question) if file else "hero", f"chance of being {verb}", "roles"], floatfmt=".1%"))
+            texts.append(
+                tabulate(rows, [str(question) if file else "hero", f"chance of being {verb}", "roles"], floatfmt=".1%")
+            )
     return Summary("\n".join(texts), {"answers": [heroes for _, heroes in answers]})
 
 

@@ -11,6 +11,7 @@ def run(
     lake: Lake, dataset: Datasets, against: References, fail_on_shift: FailOnShift = False, suite: Suite = None
 ) -> Summary:
     """Flag unseen, vanished and rebalanced cards, shifts in the card distribution, and drift of features."""
+    suites.preload()
     expectations = suites.load("hearthstone_shift", suite)
     with writing(lake, "hearthstone check", dataset):
         FEATURE_CACHE.refresh(lake)

@@ -28,6 +28,7 @@ def run(
         raise UsageError("give the files to ingest, or --labels for snapshots that are already stored")
     files = sources.find(paths or [], SNAPSHOT_FILES.kinds, lake.root, required=bool(paths))
     given = label_files.read(sources.one_file(labels)) if labels else None
+    suites.preload()
     validity = suites.load("hearthstone_validity", suite)
     with writing(lake, "hearthstone ingest", dataset):
         if given is not None and not files:

@@ -23,6 +23,7 @@ def run(
     suite: Suite = None,
 ) -> Summary:
     """Predict each snapshot's win probability, after checking the dataset against the model's training data."""
+    suites.preload()
     expectations = suites.load("hearthstone_shift", suite)
     with writing(lake, "hearthstone score", dataset):
         stored = registry.use(lake, GAME, model)

@@ -23,6 +23,7 @@ COMMANDS = {
     "models list": "List the models",
     "models pin": "Make a model the current one",
     "models unpin": "Make the newest model the current one again",
+    "models drop": "Delete a model and its rows",
     "datasets list": "List the datasets",
     "datasets drop": "Delete a dataset",
     "sql": "Query the tables by name",
@@ -32,6 +33,7 @@ COMMANDS = {
     "maintain": "Compact and vacuum the tables",
     "doctor": "Check Java, jars, native libraries and write access",
     "jars": "Fetch the jars that spark-submit needs, and print their paths",
+    "pack": "Archive the code and packages that executors need",
 }
 
 

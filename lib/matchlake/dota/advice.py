@@ -54,7 +54,9 @@ class Adviser:
         hero = typed if isinstance(typed, int) else self.roster.names.find(typed)
         if hero not in self.model.heroes and hero not in self.new_heroes:
             self.new_heroes.add(hero)
-            log.warning("%s is new to this model: it counts as taken, but nothing else is known of it", self.roster.names[hero])
+            log.warning(
+                "%s is new to this model: it counts as taken, but nothing else is known of it", self.roster.names[hero]
+            )
         return hero
 
     def similar(self, typed: str, top: int) -> tuple[int, list[dict[str, Any]]]:
@@ -69,10 +71,14 @@ class Adviser:
         if np.isinf(logits).all():
             return []
         chances = np.exp(logits - logits.max())
-        is_listed = np.isfinite(logits) & (np.isin(self.model.heroes, list(self.roster.with_role(role))) if role else True)
+        is_listed = np.isfinite(logits) & (
+            np.isin(self.model.heroes, list(self.roster.with_role(role))) if role else True
+        )
         return self._best(np.where(is_listed, chances / chances.sum(), -np.inf), "probability", top)
 
-    def answer_lines(self, lines: Sequence[bytes], top: int, role: str | None) -> Iterator[tuple[Any, list[dict[str, Any]]]]:
+    def answer_lines(
+        self, lines: Sequence[bytes], top: int, role: str | None
+    ) -> Iterator[tuple[Any, list[dict[str, Any]]]]:
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
@@ -84,7 +90,12 @@ class Adviser:
     def _best(self, scores: np.ndarray, name: str, top: int) -> list[dict[str, Any]]:
         best = [index for index in np.argsort(-scores, kind="stable")[:top] if np.isfinite(scores[index])]
         return [
-            {"hero_id": hero, "name": self.roster.names[hero], "roles": self.roster.roles.get(hero, []), name: float(scores[index])}
+            {
+                "hero_id": hero,
+                "name": self.roster.names[hero],
+                "roles": self.roster.roles.get(hero, []),
+                name: float(scores[index]),
+            }
             for index, hero in zip(best, self.model.heroes[best].tolist(), strict=True)
         ]
 
@@ -102,14 +113,17 @@ class Adviser:
 
     def _unordered(self, request: Request) -> Questions:
         allies, enemies, bans, unavailable = (
-            [self.hero(typed) for typed in heroes or []] for heroes in (request.allies, request.enemies, request.bans, request.unavailable)
+            [self.hero(typed) for typed in heroes or []]
+            for heroes in (request.allies, request.enemies, request.bans, request.unavailable)
         )
         unavailable = [hero for hero in dict.fromkeys(unavailable) if hero not in allies + enemies + bans]
         teams = request.radiant_team_id or 0, request.dire_team_id or 0
         teams = teams[::-1] if request.team else teams
         # With the enemy's picks known this is a draft's next step; without, four allies are a team to complete.
         if len(allies) == TEAM_SIZE - 1 and len(enemies) < TEAM_SIZE - 1 and request.is_pick is not False:
-            return drafts.unordered(drafts.COMPLETE, {drafts.ALLY: allies, drafts.UNAVAILABLE: enemies + bans + unavailable}, teams)
+            return drafts.unordered(
+                drafts.COMPLETE, {drafts.ALLY: allies, drafts.UNAVAILABLE: enemies + bans + unavailable}, teams
+            )
         known = {drafts.ALLY: allies, drafts.ENEMY: enemies, drafts.SOME_BAN: bans + unavailable}
         return drafts.unordered(drafts.BAN if request.is_pick is False else drafts.PICK, known, teams)
 
@@ -117,7 +131,9 @@ class Adviser:
         if request.team is None or request.is_pick is None:
             raise UsageError("picks_bans needs team (0 or 1) and is_pick, for the choice that comes next")
         entries = sorted(request.picks_bans or [], key=lambda entry: entry.order or entry.ord or 0)
-        steps = [(self.hero(entry.hero_id), entry.team, entry.is_pick) for entry in entries] + [(NO_ENTRY, request.team, request.is_pick)]
+        steps = [(self.hero(entry.hero_id), entry.team, entry.is_pick) for entry in entries] + [
+            (NO_ENTRY, request.team, request.is_pick)
+        ]
         hero, side, is_pick = (np.array([values]) for values in zip(*steps, strict=True))
         teams, unknown = np.array([[request.radiant_team_id or 0, request.dire_team_id or 0]]), np.zeros(1)
         each = drafts.next_choices(Drafts(unknown, unknown, unknown, teams, hero, side, is_pick))

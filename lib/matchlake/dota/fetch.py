@@ -39,7 +39,9 @@ def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, 
         is_complete = False
     files = sources.find([inbox.uri], ("jsonl",), lake.root, required=False) if inbox.exists() else []
     # League matches of other modes are no sign of a wrong file, however many there are.
-    lenient = suite | {"expectations": [e for e in suite["expectations"] if e["kwargs"].get("column") != REJECTED_SHARE]}
+    lenient = suite | {
+        "expectations": [e for e in suite["expectations"] if e["kwargs"].get("column") != REJECTED_SHARE]
+    }
     stored = ingest(lake, files, dataset, lenient)
     for file in files:
         if file.location.name.startswith("matches-"):
@@ -62,7 +64,9 @@ def _pages(client: Client, scope: Scope, route: Route, known: set[int], inbox: L
         raise UsageError(f"OpenDota has no patch {unknown[0]}; its latest are {', '.join(list(starts)[-3:])}")
     if route == "explorer":
         return routes.by_explorer(client, scope, known)
-    spans = [(starts[p], min((t for t in starts.values() if t > starts[p]), default=float("inf"))) for p in scope.patches]
+    spans = [
+        (starts[p], min((t for t in starts.values() if t > starts[p]), default=float("inf"))) for p in scope.patches
+    ]
     return routes.by_matches(client, scope, known, spans)
 
 

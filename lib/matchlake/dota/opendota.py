@@ -102,5 +102,7 @@ class Client:
         if isinstance(body, dict) and body.get("err"):
             return QueryFailed(f"Explorer failed: {redact(str(body['err']))[:200]}")
         if self.has_key:  # A bad key is a 400, and the reply may quote it.
-            return MatchlakeError(f"OpenDota refused {path}, most likely for the key; check {KEY_VARIABLE}, or unset it")
+            return MatchlakeError(
+                f"OpenDota refused {path}, most likely for the key; check {KEY_VARIABLE}, or unset it"
+            )
         return MatchlakeError(f"OpenDota refused {path}: {str(body)[:200]}")

@@ -40,7 +40,14 @@ def _neighbours(model: DraftModel) -> pd.DataFrame:
     nearest = np.argsort(-similarity, axis=1)[:, :NEIGHBOURS_KEPT]
     hero, rank = np.indices(nearest.shape).reshape(2, -1)
     other = nearest[hero, rank]
-    return pd.DataFrame({"hero_id": model.heroes[hero], "rank": rank + 1, "other_id": model.heroes[other], "similarity": similarity[hero, other]})
+    return pd.DataFrame(
+        {
+            "hero_id": model.heroes[hero],
+            "rank": rank + 1,
+            "other_id": model.heroes[other],
+            "similarity": similarity[hero, other],
+        }
+    )
 
 
 def _rates(drafts: Drafts, heroes: np.ndarray) -> pd.DataFrame:
@@ -49,9 +56,15 @@ def _rates(drafts: Drafts, heroes: np.ndarray) -> pd.DataFrame:
         played = drafts[drafts.patch == patch]
         winners, losers = _winners_and_losers(played, heroes)
         counts = {"picks": played.is_pick, "bans": ~played.is_pick & (played.hero != NO_ENTRY)}
-        rows = pd.DataFrame({"hero_id": heroes} | {name: played.marks(heroes, entries).sum(axis=0) for name, entries in counts.items()})
+        rows = pd.DataFrame(
+            {"hero_id": heroes} | {name: played.marks(heroes, entries).sum(axis=0) for name, entries in counts.items()}
+        )
         win_rate = pd.Series(winners.sum(axis=0, dtype=float)) / (winners + losers).sum(axis=0)
-        rates = {"pick_rate": rows.picks.astype(float) / len(played), "ban_rate": rows.bans.astype(float) / len(played), "win_rate": win_rate}
+        rates = {
+            "pick_rate": rows.picks.astype(float) / len(played),
+            "ban_rate": rows.bans.astype(float) / len(played),
+            "win_rate": win_rate,
+        }
         found.append(rows.assign(patch=patch, matches=len(played), **rates)[rows.picks + rows.bans > 0])
     return pd.concat(found, ignore_index=True)
 
@@ -71,7 +84,11 @@ def pairs(drafts: Drafts, heroes: np.ndarray) -> dict[Table, pd.DataFrame]:
     for table, totals in sums.items():
         hero, other = np.nonzero(totals[0] * (1 - np.eye(len(heroes))))
         matches, wins, expected = totals[:, hero, other]
-        rates = {"win_rate": wins / matches, "expected_win_rate": expected / matches, "advantage": (wins - expected) / (matches + PRIOR_MATCHES)}
+        rates = {
+            "win_rate": wins / matches,
+            "expected_win_rate": expected / matches,
+            "advantage": (wins - expected) / (matches + PRIOR_MATCHES),
+        }
         found[table] = pd.DataFrame({"hero_id": heroes[hero], "other_id": heroes[other], "matches": matches} | rates)
     return found
 
@@ -79,5 +96,7 @@ def pairs(drafts: Drafts, heroes: np.ndarray) -> dict[Table, pd.DataFrame]:
 def _winners_and_losers(drafts: Drafts, heroes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A match with no known result has neither."""
     radiant_win = drafts.radiant_win[:, None]
-    winners, losers = (drafts.marks(heroes, drafts.is_pick & (drafts.side == side)) for side in (1 - radiant_win, radiant_win))
+    winners, losers = (
+        drafts.marks(heroes, drafts.is_pick & (drafts.side == side)) for side in (1 - radiant_win, radiant_win)
+    )
     return winners, losers

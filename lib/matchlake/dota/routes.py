@@ -15,7 +15,17 @@ from matchlake.lake.errors import UsageError
 log = logging.getLogger(__name__)
 
 Page = list[dict[str, Any]]
-KEPT = ("match_id", "radiant_win", "start_time", "duration", "leagueid", "game_mode", "radiant_team_id", "dire_team_id", "picks_bans")
+KEPT = (
+    "match_id",
+    "radiant_win",
+    "start_time",
+    "duration",
+    "leagueid",
+    "game_mode",
+    "radiant_team_id",
+    "dire_team_id",
+    "picks_bans",
+)
 ID_PAGE, DRAFT_PAGE = 10_000, 250
 
 
@@ -30,7 +40,12 @@ class Scope:
 
     @classmethod
     def of(
-        cls, patches: Sequence[str], since: date | None, until: date | None, leagues: Sequence[int], teams: Sequence[int]
+        cls,
+        patches: Sequence[str],
+        since: date | None,
+        until: date | None,
+        leagues: Sequence[int],
+        teams: Sequence[int],
     ) -> "Scope":
         """From the first and last days, in UTC."""
         first, last = (day and calendar.timegm(day.timetuple()) for day in (since, until))
@@ -69,7 +84,9 @@ def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]
     ids: list[int] = []
     pager = _Pager(client, ID_PAGE)
     while rows := pager.query(
-        lambda size: f"SELECT m.match_id {source} WHERE {scope.sql()} AND m.match_id > {ids[-1] if ids else 0:d} ORDER BY m.match_id LIMIT {size:d}"
+        lambda size: (
+            f"SELECT m.match_id {source} WHERE {scope.sql()} AND m.match_id > {ids[-1] if ids else 0:d} ORDER BY m.match_id LIMIT {size:d}"
+        )
     ):
         ids += [int(row["match_id"]) for row in rows]
     missing = [match_id for match_id in ids if match_id not in known]
@@ -78,7 +95,11 @@ def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]
     teams = "LEFT JOIN teams r ON r.team_id = m.radiant_team_id LEFT JOIN teams d ON d.team_id = m.dire_team_id"
     pager, done = _Pager(client, DRAFT_PAGE), 0
     while done < len(missing):
-        yield pager.query(lambda size: f"SELECT {columns} {source} {teams} WHERE m.match_id IN ({_numbers(missing[done : done + size])})")  # noqa: B023
+        yield pager.query(
+            lambda size: (
+                f"SELECT {columns} {source} {teams} WHERE m.match_id IN ({_numbers(missing[done : done + size])})"
+            )
+        )  # noqa: B023
         done = min(done + pager.size, len(missing))
         log.info("  fetched %s of %s", f"{done:,}", f"{len(missing):,}")
 
@@ -90,7 +111,12 @@ def by_matches(client: Client, scope: Scope, known: set[int], spans: Sequence[tu
     while listing := client.get("/proMatches", **cursor):
         for row in listing:
             is_in_patch = not spans or any(start <= row["start_time"] < end for start, end in spans)
-            if row["match_id"] not in known and scope.lists(row) and is_in_patch and (match := client.get(f"/matches/{row['match_id']:d}")):
+            if (
+                row["match_id"] not in known
+                and scope.lists(row)
+                and is_in_patch
+                and (match := client.get(f"/matches/{row['match_id']:d}"))
+            ):
                 names = {name: row.get(name) for name in ("radiant_name", "dire_name")}
                 yield [{name: match.get(name) for name in (*KEPT, "patch")} | names]
         cursor = {"less_than_match_id": min(row["match_id"] for row in listing)}

@@ -21,7 +21,12 @@ def reports(drafts: Drafts, heroes: np.ndarray) -> Reports:
         return np.stack([drafts.marks(heroes, entries).astype(np.int8) for entries in kinds], axis=1)
 
     by_side = np.stack([choices(0), choices(1)], axis=1)
-    so_far = np.concatenate([np.zeros((1, len(KINDS), len(heroes)), np.int32), by_side.sum(axis=1, dtype=np.int8).cumsum(axis=0, dtype=np.int32)])
+    so_far = np.concatenate(
+        [
+            np.zeros((1, len(KINDS), len(heroes)), np.int32),
+            by_side.sum(axis=1, dtype=np.int8).cumsum(axis=0, dtype=np.int32),
+        ]
+    )
     teams = np.setdiff1d(drafts.teams, [0])
     matches, counts = np.zeros(len(teams), int), np.zeros((len(teams), len(KINDS), len(heroes)), np.int16)
     field = np.zeros(counts.shape, np.float32)
@@ -34,7 +39,9 @@ def reports(drafts: Drafts, heroes: np.ndarray) -> Reports:
 
 def scout(found: Reports, team: int, teams: Names, heroes: Names, top: int) -> Summary:
     if team not in found["teams"]:
-        raise UsageError(f"the model was trained on no match of {teams[team]}; ingest its matches with team ids, and train again")
+        raise UsageError(
+            f"the model was trained on no match of {teams[team]}; ingest its matches with team ids, and train again"
+        )
     index = int(np.searchsorted(found["teams"], team))
     matches = int(found["matches"][index])
     texts = [f"{teams[team]}: its latest {matches} matches, beside all teams over the same stretch"]
@@ -42,7 +49,13 @@ def scout(found: Reports, team: int, teams: Names, heroes: Names, top: int) -> S
     for kind, counts, field in zip(KINDS, found["counts"][index], found["field"][index], strict=True):
         commonest = [hero for hero in np.argsort(-counts, kind="stable")[:top] if counts[hero]]
         rows = [
-            {"hero_id": int(id_), "name": heroes[id_], "matches": int(counts[hero]), "rate": int(counts[hero]) / matches, "field_rate": float(field[hero])}
+            {
+                "hero_id": int(id_),
+                "name": heroes[id_],
+                "matches": int(counts[hero]),
+                "rate": int(counts[hero]) / matches,
+                "field_rate": float(field[hero]),
+            }
             for hero, id_ in zip(commonest, found["heroes"][commonest], strict=True)
         ]
         details[kind.replace(" ", "_")] = rows

@@ -8,7 +8,7 @@ import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.dota import measures, scouting, shift
+from matchlake.dota import measures, results, scouting, shift
 from matchlake.dota.drafts import NO_ENTRY, Drafts
 from matchlake.dota.heroes import Roster
 from matchlake.dota.history import History
@@ -17,7 +17,7 @@ from matchlake.dota.model import DraftModel
 from matchlake.dota.selection import collect_drafts, select, title
 from matchlake.dota.tables import GAME, MATCHES
 from matchlake.lake import registry
-from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.errors import MatchlakeError, TooLittleData
 from matchlake.lake.job import Summary
 from matchlake.lake.models import METRICS, NewModel
 from matchlake.lake.registry import StoredModel
@@ -36,15 +36,14 @@ TRAINERS = {"default": "draft_network_keras", "blog": "cbow_keras"}
 
 
 def train(
-    lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, recipe: str, seed: int, withhold: int = 0
+    lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, recipe: str, seed: int, scheduled: bool = False
 ) -> Summary:
-    """`withhold` leaves out that many of the newest matches."""
-    from matchlake.dota import results
-
     matches = select(lake, datasets, patches)
-    drafts = collect_drafts(matches, MOST_MATCHES + withhold)[: -withhold or None]
+    drafts = collect_drafts(matches, MOST_MATCHES)
     if len(drafts) < LEAST_MATCHES:
-        raise MatchlakeError(f"training needs at least {LEAST_MATCHES} matches, and there are {len(drafts)}; ingest or fetch more")
+        raise TooLittleData(
+            f"training needs at least {LEAST_MATCHES} matches, and there are {len(drafts)}; ingest or fetch more"
+        )
     heroes, roster = np.setdiff1d(drafts.hero, [NO_ENTRY]), Roster.of(lake)
     history = History.of(drafts, heroes)
     earlier = len(drafts) - min(MOST_HELD_OUT, len(drafts) // 10)
@@ -55,26 +54,36 @@ def train(
     log.info("Refitting through the newest match")
     model = DraftModel(recipe, trainer.refit(), history.latest(len(drafts)))
 
-    recent = matches.where(F.col("match_id").between(int(drafts.match_id[-PROFILED_MATCHES:].min()), int(drafts.match_id.max())))
+    recent = matches.where(
+        F.col("match_id").between(int(drafts.match_id[-PROFILED_MATCHES:].min()), int(drafts.match_id.max()))
+    )
     files = model.files() | {
         "baseline.npz": registry.pack(vars(Baseline.of(drafts, heroes))),
         scouting.SCOUTING_FILE: registry.pack(scouting.reports(drafts, heroes)),
         PROFILE_FILE: shift.training_profile(recent, heroes).to_parquet(),
     }
-    tables = results.tables(model, drafts, roster) | {METRICS: figures.assign(stage="validation", dataset=title(datasets, patches))}
+    tables = results.tables(model, drafts, roster) | {
+        METRICS: figures.assign(stage="validation", dataset=title(datasets, patches))
+    }
     new = NewModel(lake, GAME, recipe)
     manifest = {
         "datasets": list(datasets),
         "training_rows": len(drafts),
-        "members": [{"name": "cbow" if recipe == "blog" else "draft_network", "trained_by": "Keras", "rows": len(drafts)}],
-        "settings": {"patches": list(patches or []), "seed": seed},
+        "labelled_rows": matches.count(),
+        "validation": f"next choice top-5 {measures.as_details(figures)['next_choice_top_5']:.3f}",
+        "members": [
+            {"name": "cbow" if recipe == "blog" else "draft_network", "trained_by": "Keras", "rows": len(drafts)}
+        ],
+        "settings": {"patches": list(patches or []), "seed": seed, "scheduled": scheduled},
         "delta_versions": {MATCHES.name: lake.version(MATCHES)},
         "is_leaky": False,
         "newest_match_id": int(drafts.match_id.max()),
     }
     new.publish(files, tables, manifest)  # type: ignore[arg-type]
     order = "the next" if drafts.match_id[earlier] > 0 else "the last (in file order: they have no ids)"
-    heading = f"Model {new.id} ({recipe}), on {order} {len(drafts) - earlier:,} matches, before it was refitted on them:"
+    heading = (
+        f"Model {new.id} ({recipe}), on {order} {len(drafts) - earlier:,} matches, before it was refitted on them:"
+    )
     return Summary(f"{heading}\n{measures.as_text(figures)}", {"model_id": new.id} | measures.as_details(figures))
 
 
@@ -92,14 +101,18 @@ def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None,
             "evaluate on later matches, or see the validation figures in ops.metrics"
         )
     model = DraftModel.load(stored)
-    figures = measures.metrics(model, Baseline(**registry.unpack((stored.folder / "baseline.npz").read())), drafts, roster)
+    figures = measures.metrics(
+        model, Baseline(**registry.unpack((stored.folder / "baseline.npz").read())), drafts, roster
+    )
     context = {"model_id": stored.id, "stage": "test", "dataset": name}
     lake.replace(METRICS, figures.assign(run_id=lake.run.id, **context), **context)
     lines = [f"Model {stored.id} on {len(drafts):,} later matches of {name}:", measures.as_text(figures)]
     if new := [roster.names[hero] for hero in np.setdiff1d(drafts.hero, [NO_ENTRY, *model.heroes])]:
         lines.append(f"New since training, and counted as misses: {', '.join(new)}")
     if left_out := matches.count() - len(drafts):
-        lines.append(f"Left out {left_out:,} matches that are not later than training, or not among the newest {MOST_MATCHES:,}.")
+        lines.append(
+            f"Left out {left_out:,} matches that are not later than training, or not among the newest {MOST_MATCHES:,}."
+        )
     details = {"model_id": stored.id, "matches": len(drafts)} | measures.as_details(figures)
     lake.run.details.update(details)
     return Summary("\n".join(lines), details)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.ml.functions import array_to_vector
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from matchlake.hearthstone import learners
 from matchlake.hearthstone.learners import Parameters
@@ -52,8 +52,7 @@ def _fit_across_executors(rows: DataFrame, count: int, parameters: Parameters, s
     import lightgbm
     from synapse.ml.lightgbm import LightGBMClassifier
 
-    if not session.has_class("com.microsoft.azure.synapse.ml.lightgbm.LightGBMClassifier"):
-        raise UsageError(f"SynapseML is not on Spark's classpath; submit with --packages {jars.DELTA},{jars.SYNAPSEML}")
+    _require_jars()
     spark = rows.sparkSession
     cluster.await_executors(spark)
     # Tasks wait for one another, so more of them than slots would hang. Dynamic allocation promises no slots at all.
@@ -82,3 +81,17 @@ def _fit_across_executors(rows: DataFrame, count: int, parameters: Parameters, s
     root = re.search(r"^internal_count=(\d+)", text, re.MULTILINE)  # The first split saw every row.
     fitted = int(root[1]) if root else count
     return Fit(text.encode(), fitted, booster.feature_importance("gain"))
+
+
+def _require_jars() -> None:
+    if not session.has_class("com.microsoft.azure.synapse.ml.lightgbm.LightGBMClassifier"):
+        raise UsageError(f"SynapseML is not on Spark's classpath; submit with --packages {jars.DELTA},{jars.SYNAPSEML}")
+
+
+def check(spark: SparkSession) -> str:
+    """Load the native library, which fails on a system that lacks its C++ runtime."""
+    if engine() != "SynapseML":
+        return f"the lightgbm package, since SynapseML has no build for {platform.machine()}"
+    _require_jars()
+    spark._jvm.com.microsoft.azure.synapse.ml.lightgbm.LightGBMUtils.initializeNativeLibrary()  # type: ignore[union-attr]
+    return "SynapseML's native library loads"

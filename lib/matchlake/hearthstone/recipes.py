@@ -25,8 +25,8 @@ class Settings:
     seed: int = 0
     trees: int = 100
     trials: int = 12
-    # Leave out the groups that scheduled runs compare models on.
-    withhold: bool = False
+    # A scheduled run leaves out the groups that it compares models on.
+    scheduled: bool = False
 
 
 @dataclass(frozen=True)

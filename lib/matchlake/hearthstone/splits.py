@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.space import HERO_COLUMNS
-from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.errors import TooLittleData
 from matchlake.lake.tables import collect
 
 Split = Literal["games", "rows"]
@@ -43,14 +43,14 @@ def split(labelled: DataFrame, shares: Sequence[float], by: Split, seed: int) ->
     some = F.slice(F.collect_list(F.struct("group", "size")), 1, MOST_DEALT_GROUPS + 1)
     count, wins, groups = collect(sizes.agg(F.sum("size"), F.sum("wins"), some)).fillna(0).iloc[0]
     if count < LEAST_ROWS:
-        raise MatchlakeError(
+        raise TooLittleData(
             f"training needs at least {LEAST_ROWS} labelled snapshots, and there are {count:,.0f}; ingest more, or their labels"
         )
     if wins in (0, count):
-        raise MatchlakeError(f"every labelled snapshot is a {'win' if wins else 'loss'}; training needs both outcomes")
+        raise TooLittleData(f"every labelled snapshot is a {'win' if wins else 'loss'}; training needs both outcomes")
     least_groups = 2 * len(shares) if max(shares) > 0.5 else len(shares)
     if by == "games" and len(groups) < least_groups:
-        raise MatchlakeError(
+        raise TooLittleData(
             f"the snapshots come from only {len(groups)} game(s) or matchup(s), and an honest split needs {least_groups}; "
             "ingest games of more heroes, or give each record its game_id"
         )

@@ -1,6 +1,5 @@
 """From a dataset to a published model, whatever the recipe."""
 
-import io
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -19,7 +18,6 @@ from matchlake.hearthstone.space import Space
 from matchlake.hearthstone.tables import CURVES, FEATURES, GAME, IMPORTANCES, SNAPSHOTS, TRIALS
 from matchlake.lake.job import Summary
 from matchlake.lake.models import METRICS, NewModel
-from matchlake.lake.registry import StoredModel
 from matchlake.lake.tables import Lake
 from matchlake.quality.profile import PROFILE_FILE, Profile, of_kind
 
@@ -30,10 +28,9 @@ MOST_CARD_COLUMNS = 400
 MOST_HEROES = 32
 
 
-def labelled_rows(lake: Lake, datasets: Sequence[str], withhold: bool = False) -> DataFrame:
+def labelled_rows(lake: Lake, datasets: Sequence[str]) -> DataFrame:
     lake.require(FEATURES, datasets)
-    rows = lake.read(FEATURES, dataset=list(datasets)).where("decision IS NOT NULL")
-    return rows.where(~splits.is_withheld()) if withhold else rows
+    return lake.read(FEATURES, dataset=list(datasets)).where("decision IS NOT NULL")
 
 
 def space_of(profile: Profile) -> Space:
@@ -53,9 +50,9 @@ def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     versions = {table.name: lake.version(table) for table in (SNAPSHOTS, FEATURES)}
     is_paper = settings.recipe == "paper"
     shares = splits.A_B_C if is_paper else splits.FOLDS
-    rows, population = splits.split(
-        labelled_rows(lake, datasets, settings.withhold), shares, settings.split, settings.seed
-    )
+    labelled = labelled_rows(lake, datasets)
+    available = labelled.where(~splits.is_withheld()) if settings.scheduled else labelled
+    rows, population = splits.split(available, shares, settings.split, settings.seed)
     usable = min(settings.max_rows or population, population)
     log.info("Profiling %s labelled snapshots", f"{usable:,}")
     profile = shift.profile_of(rows.where(F.col("rank") < usable / population), usable)
@@ -84,10 +81,17 @@ def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     members = [
         {name: getattr(member, name) for name in ("name", "engine", "trained_by", "rows")} for member in trained.members
     ]
-    manifest = {"datasets": list(datasets), "training_rows": usable, "labelled_rows": population, "members": members}
+    manifest = {
+        "datasets": list(datasets),
+        "training_rows": usable,
+        "labelled_rows": labelled.count() if settings.scheduled else population,
+        "members": members,
+    }
     manifest |= {"settings": asdict(settings), "delta_versions": versions, "is_leaky": is_leaky}
+    summary = _summary(new.id, trained, settings)
+    manifest["validation"] = f"AUC {summary.details['auc']:.4f}" + " (leaky)" * is_leaky
     new.publish(model.files() | {PROFILE_FILE: profile.to_parquet()}, tables, manifest)
-    return _summary(new.id, trained, settings)
+    return summary
 
 
 def _importances(model: WinModel) -> pd.DataFrame:

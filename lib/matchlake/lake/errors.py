@@ -12,6 +12,15 @@ class MatchlakeError(Exception):
 
     exit_code = 1
 
+    def __init__(self, message: str, findings: str = "") -> None:
+        """`findings` are results that came before the failure, for stdout."""
+        super().__init__(message)
+        self.findings = findings
+
+
+class TooLittleData(MatchlakeError):
+    """More data would mend it, so a scheduled run waits."""
+
 
 class UsageError(MatchlakeError):
     exit_code = 2
@@ -21,10 +30,6 @@ class DataRefused(MatchlakeError):
     """A data check blocked the run."""
 
     exit_code = 3
-
-    def __init__(self, message: str, findings: str = "") -> None:
-        super().__init__(message)
-        self.findings = findings
 
 
 def keep_secret(settings: dict[str, str]) -> None:

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from matchlake.lake.errors import DataRefused, MatchlakeError, describe, redact
+from matchlake.lake.errors import MatchlakeError, describe, redact
 from matchlake.lake.settings import given_settings, under_spark_submit
 
 Dataset = Annotated[str, typer.Option("--dataset", help="The name of the dataset.")]
@@ -26,6 +26,7 @@ ModelId = Annotated[str | None, typer.Option("--model", help="A model id. Defaul
 Patches = Annotated[list[str] | None, typer.Option("--patch", help="Only these patches.")]
 Output = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
 Top = Annotated[int, typer.Option(min=1, help="How many heroes to list.")]
+ModelArgument = Annotated[str, typer.Argument(help="A model id, from `matchlake models list`.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 100, help="Seeds sampling, splits and training.")]
 Suite = Annotated[str | None, typer.Option(help="A Great Expectations suite to use in place of the built-in one.")]
 FailOnShift = Annotated[bool, typer.Option("--fail-on-shift", help="Exit 3 on shift, instead of warning.")]
@@ -78,7 +79,7 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
     except Exception as error:
         if verbose_errors:
             print(redact(traceback.format_exc()), file=sys.stderr)
-        if isinstance(error, DataRefused) and error.findings:
+        if isinstance(error, MatchlakeError) and error.findings:
             print(error.findings, flush=True)
         hint = "" if isinstance(error, MatchlakeError) or verbose_errors else " (--verbose shows more)"
         print(f"error: {describe(error)}{hint}", file=sys.stderr)

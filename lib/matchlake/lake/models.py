@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from matchlake.lake import registry
 from matchlake.lake.location import Location
-from matchlake.lake.schema import Table
+from matchlake.lake.schema import Table, tables_with
 from matchlake.lake.tables import Lake, SmallRows
 
 MODELS = Table("ops.models")
@@ -59,6 +59,19 @@ def pin(lake: Lake, game: str, model_id: str | None) -> None:
     else:
         registry.pin_file(lake, game).delete()
     mark_current(lake)
+
+
+def drop(lake: Lake, model: registry.StoredModel) -> None:
+    (model.folder / registry.MANIFEST).delete()
+    remove_unfinished(lake)
+    mark_current(lake)
+
+
+def remove_unfinished(lake: Lake) -> None:
+    for folder in registry.unfinished(lake):
+        for table in tables_with("model_id"):
+            lake.delete(table, model_id=folder.name)
+        folder.delete()
 
 
 def mark_current(lake: Lake) -> None:

@@ -65,6 +65,14 @@ def load(store: Store, game: str, model_id: str | None = None) -> StoredModel:
     return StoredModel(model_id, game, folder, json.loads((folder / MANIFEST).read()))
 
 
+def find(store: Store, model_id: str) -> StoredModel:
+    """A model of either game."""
+    for game in GAMES:
+        if model_id in model_ids(store, game):
+            return load(store, game, model_id)
+    raise UsageError(f"there is no model {model_id!r} in {store.root}; see `matchlake models list`")
+
+
 def use(store: Store, game: str, model_id: str | None) -> StoredModel:
     """Load a model for a command, and say which."""
     model = load(store, game, model_id)

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from matchlake.lake import lock as locks
-from matchlake.lake import models, registry
+from matchlake.lake import models
 from matchlake.lake.errors import DataRefused, UsageError, describe
 from matchlake.lake.location import Location
-from matchlake.lake.schema import Table, tables_with
+from matchlake.lake.schema import Table
 from matchlake.lake.store import FORMAT_VERSION
 from matchlake.lake.tables import Lake
 
@@ -88,10 +88,7 @@ def _recover(lake: Lake, own_note: Location) -> None:
         _record(lake, [row for row in rows if row["run_id"] not in recorded])
         log.info("Cleaning up after %d interrupted run(s)", len(notes))
         (lake.root / "_scratch").delete()
-    for folder in registry.unfinished(lake):
-        for table in tables_with("model_id"):
-            lake.delete(table, model_id=folder.name)
-        folder.delete()
+    models.remove_unfinished(lake)
     if notes:
         models.mark_current(lake)
     for note in notes:

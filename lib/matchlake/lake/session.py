@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pyspark
@@ -40,11 +39,10 @@ LAUNCH_DEFAULTS = {
     "spark.driver.memory": "4g",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xms1g",
-    "spark.sql.warehouse.dir": str(Path(tempfile.gettempdir(), "matchlake-warehouse")),
 }
 
 
-def start(s3: bool = False) -> SparkSession:
+def start(s3: bool = False, defaults: dict[str, str] | None = None) -> SparkSession:
     """The running session, or a new one."""
     if running := SparkSession.getActiveSession():
         return running
@@ -53,7 +51,7 @@ def start(s3: bool = False) -> SparkSession:
     given = given_settings()
     _check_classpath()
     is_local = re.fullmatch(r"local(\[.*\])?", given.get("spark.master", "local"))
-    defaults = DEFAULTS | (LOCAL_DEFAULTS if is_local else {}) | _s3_defaults()
+    defaults = DEFAULTS | (LOCAL_DEFAULTS if is_local else {}) | _s3_defaults() | (defaults or {})
     settings = {name: value for name, value in defaults.items() if name not in given}
     extensions = given.get("spark.sql.extensions", "")
     if DELTA_EXTENSION not in extensions:

@@ -3,7 +3,7 @@
 import json
 import os
 
-from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.location import Location
 from matchlake.lake.schema import Table
 
@@ -18,6 +18,11 @@ class Store:
             raise MatchlakeError(
                 f"{self.root} has lake format {found}, and this matchlake reads up to {FORMAT_VERSION}; upgrade matchlake"
             )
+
+    def require_existing(self) -> None:
+        """For commands that would otherwise answer a mistyped path with empty tables."""
+        if not self.marker.exists():
+            raise UsageError(f"there is no lake at {self.root}; check --lake, or start one with an ingest")
 
     def folder(self, table: Table) -> Location:
         return self.root / table.name.replace(".", "/")

@@ -31,11 +31,12 @@ class Lake(Store):
     def __init__(self, uri: "str | os.PathLike[str] | None" = None, spark: SparkSession | None = None) -> None:
         super().__init__(uri)
         self._given_session = spark
+        self.session_defaults: dict[str, str] = {}
         self.runs: list[Run] = []
 
     @cached_property
     def spark(self) -> SparkSession:
-        spark = self._given_session or session.start(s3=self.root.uri.startswith("s3"))
+        spark = self._given_session or session.start(self.root.uri.startswith("s3"), self.session_defaults)
         session.check_spark(spark.version)
         if session.DELTA_EXTENSION not in str(spark.conf.get("spark.sql.extensions", "")):
             raise UsageError(f"this Spark session lacks Delta; set spark.sql.extensions={session.DELTA_EXTENSION}")

@@ -51,6 +51,7 @@ def stage(
     will_edit: bool = False,
 ) -> Batch:
     """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole."""
+    suites.preload()
     rules = [Rule(suites.title(rule), rule["type"], rule["kwargs"]) for rule in suite["expectations"]]
     no_facts = form.parse(pa.array([b"{}\n"], pa.large_binary())).facts
     check_rules(rules, no_facts)

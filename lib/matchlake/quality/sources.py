@@ -72,7 +72,7 @@ def find(paths: Sequence[str], kinds: Sequence[str], lake: Location, required: b
     found: dict[str, Source] = {}
     ignored = []
     for path in paths:
-        for location, info in _matches(path).items():
+        for location, info in _matches(path, required).items():
             if info.is_file:
                 found.setdefault(str(location), _source(location, info))
                 continue
@@ -123,7 +123,7 @@ def _source(location: Location, info: fs.FileInfo) -> Source:
     return Source(location, info.size, info.mtime_ns or 0)
 
 
-def _matches(path: str) -> dict[Location, fs.FileInfo]:
+def _matches(path: str, required: bool) -> dict[Location, fs.FileInfo]:
     """A path that exists is itself, whatever characters it holds; any other is a glob."""
     location = Location.of(path)
     if location.exists():
@@ -139,7 +139,7 @@ def _matches(path: str) -> dict[Location, fs.FileInfo]:
         for folder in folders:
             children = folder.listing(recursive=pattern == "**").items()
             found |= {c: info for c, info in children if fnmatchcase(c.name, pattern) and not c.name.startswith(".")}
-    if not found:
+    if not found and (required or not patterns):
         raise UsageError(f"no file matches {path}")
     return _in_natural_order(found)
 

@@ -39,7 +39,6 @@ class Verdict:
 
 def load(name: str, own: str | None = None) -> Suite:
     """The user's own suite if she gave one, else the built-in one of that name."""
-    preload()
     content = (
         one_file(own).location.read() if own else (files("matchlake") / "expectations" / f"{name}.json").read_bytes()
     )

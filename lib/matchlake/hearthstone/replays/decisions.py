@@ -72,12 +72,20 @@ class DecisionExporter(EntityTreeExporter):
         if game_turn > self._game_turn:  # Counted, not halved: some cards grant an extra turn.
             self._own_turn = self._own_turn + 1 if self._own_turn else (game_turn + went_first) // 2
             self._game_turn = game_turn
-        place = {"game_id": self.game_id, "game_step": len(self.snapshots), "turn": self._own_turn, "went_first": went_first}
+        place = {
+            "game_id": self.game_id,
+            "game_step": len(self.snapshots),
+            "turn": self._own_turn,
+            "went_first": went_first,
+        }
         self.snapshots.append(place | snapshot(self.game, self.recorder, self._used_power))
 
     def _identify(self) -> str:
         """From what both players see before the first move: it is the same in a longer log, and in the opponent's."""
-        dealt = sorted((card.id, int(card.tags.get(GameTag.CONTROLLER, 0)), int(card.tags.get(GameTag.ZONE_POSITION, 0))) for card in self.game.in_zone(Zone.HAND))
+        dealt = sorted(
+            (card.id, int(card.tags.get(GameTag.CONTROLLER, 0)), int(card.tags.get(GameTag.ZONE_POSITION, 0)))
+            for card in self.game.in_zone(Zone.HAND)
+        )
         heroes = [player.hero.card_id for player in self.game.players]
         return hashlib.sha256(repr((dealt, heroes)).encode()).hexdigest()[:20]
 
@@ -88,7 +96,11 @@ def recorder_of(tree: Any) -> int | None:
     for packet in tree.packets:
         if isinstance(packet, packets.Block):
             break
-        if isinstance(packet, packets.FullEntity) and packet.card_id and (tags := dict(packet.tags)).get(GameTag.ZONE) == Zone.HAND:
+        if (
+            isinstance(packet, packets.FullEntity)
+            and packet.card_id
+            and (tags := dict(packet.tags)).get(GameTag.ZONE) == Zone.HAND
+        ):
             shown.add(tags[GameTag.CONTROLLER])
     return shown.pop() if len(shown) == 1 else FriendlyPlayerExporter(tree).export()
 

@@ -42,7 +42,12 @@ def read(piece: Piece, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
             texts = [json.dumps(snapshot).encode() + b"\n" for snapshot in snapshots]
             yield records(piece, texts, position=[(number << STEP_BITS) + step for step in range(len(texts))])
     if not number:
-        yield _rejected(piece, tally, "the whole file", "it is not JSON, and no game starts in it (a log must reach back to CREATE_GAME)")
+        yield _rejected(
+            piece,
+            tally,
+            "the whole file",
+            "it is not JSON, and no game starts in it (a log must reach back to CREATE_GAME)",
+        )
 
 
 def _rejected(piece: Piece, tally: Tally, what: str, reason: str) -> pa.Table:

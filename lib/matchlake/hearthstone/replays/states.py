@@ -48,7 +48,11 @@ def snapshot(game: Game, recorder: Player, used_power: dict[int, bool]) -> Recor
     for player in game.players:
         zones: dict[int, list[Any]] = {Zone.PLAY: [], Zone.HAND: [], Zone.DECK: []}
         for entity in game.entities:
-            if isinstance(entity, Card) and entity.zone in zones and _tag(entity, GameTag.CONTROLLER) == player.player_id:
+            if (
+                isinstance(entity, Card)
+                and entity.zone in zones
+                and _tag(entity, GameTag.CONTROLLER) == player.player_id
+            ):
                 zones[entity.zone].append(entity)
         for cards in zones.values():
             cards.sort(key=lambda card: _tag(card, GameTag.ZONE_POSITION))
@@ -77,7 +81,9 @@ def _side(player: Player, zones: dict[int, list[Any]], is_recorder: bool, used_p
         },
         "stats": {
             "crystals_all": _tag(player, GameTag.RESOURCES),
-            "crystals_current": max(0, mana - _tag(player, GameTag.RESOURCES_USED) - _tag(player, GameTag.OVERLOAD_LOCKED)),
+            "crystals_current": max(
+                0, mana - _tag(player, GameTag.RESOURCES_USED) - _tag(player, GameTag.OVERLOAD_LOCKED)
+            ),
             "deck_count": len(zones[Zone.DECK]),
             "fatigue_damage": _tag(player, GameTag.FATIGUE),
             "hand_count": len(zones[Zone.HAND]),
@@ -95,11 +101,20 @@ def _minion(minion: Card, is_recorders: bool) -> Record:
     # For the opponent's minions, the JSON files say whether they could attack on its next turn.
     is_held_back = is_frozen or _tag(minion, GameTag.CANT_ATTACK) or (is_recorders and _tag(minion, GameTag.EXHAUSTED))
     health = {"hp_current": max(0, _left(minion)), "hp_max": _tag(minion, GameTag.HEALTH)}
-    return _basics(minion) | _flags(minion) | health | {"attack": attack, "frozen": is_frozen, "can_attack": attack > 0 and not is_held_back}
+    return (
+        _basics(minion)
+        | _flags(minion)
+        | health
+        | {"attack": attack, "frozen": is_frozen, "can_attack": attack > 0 and not is_held_back}
+    )
 
 
 def _held(card: Card) -> Record:
-    kind = card.type if card.type in (CardType.MINION, CardType.WEAPON, CardType.HERO, CardType.LOCATION) else CardType.SPELL
+    kind = (
+        card.type
+        if card.type in (CardType.MINION, CardType.WEAPON, CardType.HERO, CardType.LOCATION)
+        else CardType.SPELL
+    )
     held, flags = _basics(card) | {"type": CardType(kind).name}, _flags(card)
     if kind == CardType.MINION:
         return held | flags | {"attack": max(0, _tag(card, GameTag.ATK)), "hp": _tag(card, GameTag.HEALTH)}
@@ -111,7 +126,11 @@ def _held(card: Card) -> Record:
 
 def _basics(card: Card) -> Record:
     name, number, _ = card_database().get(card.card_id, (None, None, None))
-    return {"name": name or card.card_id or "Unrevealed card", "id": number, "crystals_cost": max(0, _tag(card, GameTag.COST))}
+    return {
+        "name": name or card.card_id or "Unrevealed card",
+        "id": number,
+        "crystals_cost": max(0, _tag(card, GameTag.COST)),
+    }
 
 
 def _flags(card: Card) -> Record:

@@ -1,0 +1,53 @@
+from typing import Annotated, Literal
+
+import typer
+
+from matchlake.dota.fetch import inbox_of
+from matchlake.dota.tables import MATCHES, PICKS_BANS
+from matchlake.hearthstone.tables import FEATURES, PREDICTIONS, SNAPSHOTS
+from matchlake.lake.errors import UsageError
+from matchlake.lake.job import Summary, launch
+from matchlake.lake.runs import writing
+from matchlake.lake.tables import Lake
+from matchlake.quality.drift import DRIFT
+from matchlake.quality.intake import FILES
+from matchlake.quality.quarantine import QUARANTINE
+
+# The truth goes last, so that a drop that was killed can be run again.
+TABLES = {"hearthstone": (PREDICTIONS, FEATURES, SNAPSHOTS), "dota": (PICKS_BANS, MATCHES)}
+
+
+def run(
+    lake: Lake,
+    dataset: Annotated[str, typer.Argument(help="The dataset's name.")],
+    game: Annotated[Literal["hearthstone", "dota"] | None, typer.Option(help="Needed if both games have it.")] = None,
+) -> Summary:
+    """Delete a dataset's rows. Models trained on it, and the history of runs, stay."""
+    lake.require_existing()
+    with writing(lake, "datasets drop", dataset):
+        holders = [
+            name
+            for name, tables in TABLES.items()
+            if game in (None, name)
+            and not (
+                lake.read(tables[-1], dataset=dataset).isEmpty()
+                and lake.read(FILES, game=name, dataset=dataset).isEmpty()
+            )
+        ]
+        if len(holders) != 1:
+            raise UsageError(
+                f"both games have a dataset {dataset!r}; say which with --game"
+                if holders
+                else f"there is no dataset {dataset!r}; see `matchlake datasets list`"
+            )
+        for table in (FILES, QUARANTINE, DRIFT):
+            lake.delete(table, game=holders[0], dataset=dataset)
+        if holders == ["dota"]:
+            inbox_of(lake, dataset).delete()
+        for table in TABLES[holders[0]]:
+            lake.delete(table, dataset=dataset)
+    return Summary(f"Dropped the {holders[0]} dataset {dataset}", {"game": holders[0], "dataset": dataset})
+
+
+if __name__ == "__main__":
+    launch(run)

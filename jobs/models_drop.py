@@ -1,0 +1,20 @@
+from matchlake.lake import models, registry
+from matchlake.lake.errors import UsageError
+from matchlake.lake.job import ModelArgument, Summary, launch
+from matchlake.lake.runs import writing
+from matchlake.lake.tables import Lake
+
+
+def run(lake: Lake, model_id: ModelArgument) -> Summary:
+    """Delete a model, with its predictions and figures."""
+    lake.require_existing()
+    with writing(lake, "models drop"):
+        model = registry.find(lake, model_id)
+        if registry.pinned(lake, model.game) == model.id:
+            raise UsageError(f"{model.id} is pinned; pin another model first, or unpin it")
+        models.drop(lake, model)
+    return Summary(f"Dropped {model.game} model {model.id}", {"model_id": model.id})
+
+
+if __name__ == "__main__":
+    launch(run)

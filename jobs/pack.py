@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from matchlake.lake.errors import UsageError
+from matchlake.lake.job import Summary, launch
+from matchlake.lake.packing import pack
+from matchlake.lake.store import Store
+
+
+def run(lake: Store, archive: Annotated[Path, typer.Argument(help="The .tar file to write.")]) -> Summary:
+    """Archive matchlake and the packages that its executors need, for spark-submit's --archives."""
+    if archive.suffix != ".tar":
+        raise UsageError("the archive's name must end in .tar, which is how Spark knows to unpack it")
+    packages = pack(archive)
+    return Summary(
+        f"Wrote {archive}: {len(packages)} packages, {archive.stat().st_size / 1e6:.0f} MB", {"packages": packages}
+    )
+
+
+if __name__ == "__main__":
+    launch(run)

@@ -1,0 +1,125 @@
+"""SQL over the tables by name: for one query, or for good in the user's catalog."""
+
+import csv
+import re
+from collections.abc import Iterator
+from typing import Literal, TextIO
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, BinaryType, DataType, MapType, NumericType, StringType, StructType
+from tabulate import tabulate
+
+from matchlake.lake.errors import UsageError
+from matchlake.lake.schema import catalog, table_named
+from matchlake.lake.tables import Lake, sql_text
+
+Output = Literal["table", "csv", "json"]
+TABLE_ROWS = 1000
+# Strings and comments come first, so that a name inside one is passed over.
+TOKENS = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|--[^\n]*|/\*.*?\*/"""
+    r"|(?P<before>\b(?:history|detail)\s+)?(?<![\w./`])`?(?P<schema>hearthstone|dota|ops)`?\.`?(?P<table>\w+)`?"
+    r"(?P<after>\s+(?:version|timestamp)\s+as\s+of\b)?|`[^`]*`",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def query(lake: Lake, sql: str) -> DataFrame:
+    """Run a statement that only reads. The session's catalog is left as it was."""
+
+    def resolved(token: re.Match[str]) -> str:
+        if not token["schema"]:
+            return token[0]
+        table = table_named(f"{token['schema']}.{token['table']}".lower())
+        if token["before"] or token["after"]:  # Delta's history needs the table itself, not a view of it.
+            return f"{token['before'] or ''}delta.`{lake.folder(table).uri.replace('`', '``')}`{token['after'] or ''}"
+        lake.read(table).createOrReplaceGlobalTempView(token["table"])
+        return f"global_temp.{token['table']}"
+
+    if re.fullmatch(r"\s*show\s+tables\s*;?\s*", sql, re.IGNORECASE):
+        rows = ", ".join(
+            f"({sql_text(name)}, {sql_text(table.definition['comment'])})" for name, table in catalog().items()
+        )
+        sql = f"SELECT * FROM VALUES {rows} AS t(name, comment)"
+    statement = TOKENS.sub(resolved, sql).strip().rstrip(";")
+    parser = lake.spark._jsparkSession.sessionState().sqlParser()
+    try:
+        parser.parsePlan(statement)
+        if not re.match(r"(desc|describe|show|explain)\s", statement, re.IGNORECASE):
+            try:
+                parser.parseQuery(statement)
+            except (ParseException, Py4JJavaError) as error:
+                raise UsageError(
+                    "`sql` only reads; tables change through the jobs, which hold the lake's lock"
+                ) from error
+        return lake.spark.sql(statement)
+    except AnalysisException as error:
+        message = str(error).strip().splitlines()[0].replace("`global_temp`.", "").replace("global_temp.", "")
+        raise UsageError(
+            message.split(" Verify the spelling")[0] + (" Try SHOW TABLES." if "TABLE_OR_VIEW_NOT" in message else "")
+        ) from error
+
+
+def write(rows: DataFrame, output: Output, stream: TextIO) -> None:
+    names, kinds = rows.columns, [field.dataType for field in rows.schema]
+    rows = rows.toDF(
+        *(f"c{number}" for number in range(len(names)))
+    )  # A query may repeat a name, or have a dot in one.
+    if output == "json":
+        record = F.struct(*(F.col(column).alias(name) for column, name in zip(rows.columns, names, strict=True)))
+        lines = rows.select(F.to_json(record, {"ignoreNullFields": "false"})).toLocalIterator(True)
+        stream.write("[")
+        stream.writelines(f"{',' * bool(number)}\n{line}" for number, (line,) in enumerate(lines))
+        stream.write("\n]\n")
+        return
+    cells = rows.select(*(_as_text(F.col(column), kind) for column, kind in zip(rows.columns, kinds, strict=True)))
+    if output == "csv":
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(_inert, names))
+        writer.writerows(_inert_cells(row, kinds) for row in cells.toLocalIterator(True))
+        return
+    shown = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell or "") for cell in row] for row in cells.take(TABLE_ROWS + 1)]
+    alignment = ["right" if isinstance(kind, NumericType) else "left" for kind in kinds] if shown else None
+    print(tabulate(shown[:TABLE_ROWS], names, disable_numparse=True, colalign=alignment), file=stream)
+    if len(shown) > TABLE_ROWS:
+        print(f"(the first {TABLE_ROWS:,} rows; --format csv or json gives all)", file=stream)
+
+
+def register(lake: Lake, prefix: str) -> list[str]:
+    """Make every table and view known to the session's catalog. The catalog holds names; the data stays in the lake."""
+    if not re.fullmatch(r"\w*", prefix, re.ASCII):
+        raise UsageError("--prefix may hold only letters, digits and underscores")
+    spark = lake.spark
+    for name, table in catalog().items():
+        spark.sql(f"CREATE SCHEMA IF NOT EXISTS {prefix}{name.split('.')[0]}")
+        if table.view:
+            body = table.view.format(**{used.split(".")[1]: prefix + used for used in table.definition["of"]})
+            columns = ", ".join(f"{field.name} COMMENT {sql_text(field.metadata['comment'])}" for field in table.spark)
+            spark.sql(f"CREATE OR REPLACE VIEW {prefix}{name} ({columns}) AS {body}")
+            continue
+        lake.create(table)
+        if not spark.catalog.tableExists(prefix + name):
+            spark.sql(f"CREATE TABLE {prefix}{name} USING delta LOCATION {sql_text(lake.folder(table).uri)}")
+        elif spark.sql(f"DESCRIBE DETAIL {prefix}{name}").collect()[0].id != lake.delta(table).detail().collect()[0].id:
+            raise UsageError(f"the catalog already has another table named {prefix}{name}; choose a --prefix")
+    return [prefix + name for name in catalog()]
+
+
+def _as_text(column: Column, kind: DataType) -> Column:
+    if isinstance(kind, ArrayType | MapType | StructType):
+        return F.to_json(column)
+    return F.hex(column) if isinstance(kind, BinaryType) else column.cast("string")
+
+
+def _inert_cells(row: tuple[str, ...], kinds: list[DataType]) -> Iterator[str]:
+    return (
+        _inert(cell) if cell and isinstance(kind, StringType) else cell for cell, kind in zip(row, kinds, strict=True)
+    )
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -1,0 +1,1 @@
+"""Scheduled runs: a pipeline file, and what it makes due."""
