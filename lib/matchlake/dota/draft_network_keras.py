@@ -29,15 +29,15 @@ ops = keras.ops
 
 @dataclass(frozen=True)
 class Settings:
-    dimensions: int = 48
-    width: int = 192
+    dimensions: int = 32
+    width: int = 160
     batch: int = 48
     steps: int = 3000
     refit_steps: int = 600
-    learning_rate: float = 0.004
-    refit_rate: float = 0.002
-    weight_decay: float = 0.1
-    dropout: float = 0.2
+    learning_rate: float = 0.008
+    refit_rate: float = 0.004
+    weight_decay: float = 0.3
+    dropout: float = 0.15
     # Matches are drawn with a weight that halves every so many matches back; it narrows as training goes on.
     half_lives: tuple[float, float, float] = (15000, 4000, 1500)
     # A model answers for weeks after its training, so it learns from a meta that is up to this many matches old.
@@ -67,10 +67,9 @@ class DraftNetwork(keras.Model):
         self.named = named_weights(self, shapes)
         self.is_hero = (np.arange(heroes + 1) < heroes).astype(np.float32)[:, None]
         self.named["embedding"].assign(self.named["embedding"] * self.is_hero)
-        self.dropout = keras.layers.Dropout(settings.dropout)
         self.built = True
 
-    def call(self, inputs: dict[str, Any], training: bool = False) -> Any:
+    def call(self, inputs: dict[str, Any]) -> Any:
         weights = self.named
         drafts, questions, _, steps = inputs["relations"].shape
         sums = ops.reshape(inputs["relations"], (drafts, -1, steps)) @ tf.gather(
@@ -79,7 +78,7 @@ class DraftNetwork(keras.Model):
         stage = ops.reshape(inputs["stage"], (drafts * questions, -1))
         known = ops.concatenate([ops.reshape(sums, (drafts * questions, -1)), stage], axis=1)
         hidden = ops.relu(known @ weights["first"] + weights["first_bias"])
-        hidden = self.dropout(hidden + ops.relu(hidden @ weights["second"] + weights["second_bias"]), training=training)
+        hidden = (hidden + ops.relu(hidden @ weights["second"] + weights["second_bias"])) * inputs.get("dropout", 1.0)
         gates = ops.reshape(
             (hidden @ weights["gates"] + stage @ weights["stage_gates"]) * GATE_SCALE, (drafts, questions, -1)
         )
@@ -94,6 +93,9 @@ class Trainer:
         keras.utils.set_random_seed(seed)
         self.drafts, self.history, self.random = drafts, history, np.random.default_rng(seed)
         self.settings = settings or Settings.for_matches(len(drafts))
+        # Dropout masks are drawn from a pool: fresh random numbers would take a third of each step.
+        kept = 1 - self.settings.dropout
+        self.masks = (self.random.random((4096, self.settings.width)) < kept).astype(np.float32) / np.float32(kept)
         inputs, _ = self._batch(np.arange(1))
         self.model = DraftNetwork(
             len(history.heroes), inputs["stage"].shape[2], inputs["features"].shape[1], self.settings
@@ -131,7 +133,8 @@ class Trainer:
             "taken": questions.taken(heroes).astype(np.float32),
             "answer": index_in(heroes, questions.answer).astype(np.int32),
         }
-        return draft_network.inputs_of(questions, self.history, seen), targets
+        dropout = self.masks[self.random.integers(len(self.masks), size=questions.task.size)]
+        return draft_network.inputs_of(questions, self.history, seen) | {"dropout": dropout}, targets
 
     def _blurred(self, questions: Questions) -> Questions:
         """People often give no order, no teams, and only some of the bans. Some drafts are shown that way."""

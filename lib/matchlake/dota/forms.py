@@ -17,7 +17,7 @@ from matchlake.quality.staging import Tally
 
 ENTRY_COLUMNS = ("hero_id", "is_pick", "team", "order", "ord", "step")
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
-TeamId = Annotated[int, msgspec.Meta(ge=0, lt=2**63)]
+TeamId = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class Hero(msgspec.Struct):

@@ -55,7 +55,8 @@ def binned(predictions: pd.DataFrame, slices: Sequence[str] = SLICES) -> pd.Data
             parts.append(
                 counts.assign(slice=name, slice_value="all" if name == "all" else counts.slice_value.astype(str))
             )
-    return pd.concat(parts)[KEY + SUMS]
+    # Spark 3.5 cannot take pandas' Arrow-backed strings once they are in several chunks.
+    return pd.concat(parts)[KEY + SUMS].astype({"slice": object, "slice_value": object})
 
 
 def binned_in_spark(predictions: DataFrame, slices: Sequence[str] = SLICES) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def fit(model: Any, optimizer: Any, loss: Callable[[Any, Any], Any], batches: It
     @tf.function(jit_compile=True)
     def step(inputs: Any, targets: Any) -> None:
         with tf.GradientTape() as tape:
-            value = keras.ops.mean(loss(targets, model(inputs, training=True)))
+            value = keras.ops.mean(loss(targets, model(inputs)))
         gradients = [tf.convert_to_tensor(gradient) for gradient in tape.gradient(value, model.trainable_variables)]
         optimizer.apply(gradients, model.trainable_variables)
 

@@ -1,0 +1,71 @@
+import logging
+import shlex
+
+from matchlake.demo.files import write_all
+from matchlake.jobs import (
+    dota_check,
+    dota_evaluate,
+    dota_ingest,
+    dota_suggest,
+    dota_train,
+    hearthstone_evaluate,
+    hearthstone_ingest,
+    hearthstone_score,
+    hearthstone_train,
+    report,
+)
+from matchlake.lake.errors import UsageError
+from matchlake.lake.job import Summary, launch
+from matchlake.lake.runs import writing
+from matchlake.lake.tables import Lake
+from matchlake.quality import suites
+
+log = logging.getLogger("matchlake.demo")
+TRAIN, LATER = "synthetic", "synthetic-later"
+QUERIES = (
+    "SELECT item, zone, count FROM ops.drift WHERE is_unseen ORDER BY count DESC",
+    "SELECT route, count(*), avg(win_probability) FROM hearthstone.current_predictions GROUP BY route",
+    "SELECT name, other_name, similarity FROM dota.hero_neighbours WHERE rank = 1",
+)
+
+
+def run(lake: Lake) -> Summary:
+    """Run both pipelines on synthetic games, and write a report."""
+    suites.preload()
+    inputs = lake.root / "_demo"
+    if (
+        lake.marker.exists() and not inputs.exists()
+    ):  # Its models would become current, and its heroes replace real ones.
+        raise UsageError(f"{lake.root} holds other data; give the demo a lake of its own with --lake")
+    files = write_all(inputs)
+    with writing(lake, "demo") as this:
+        this.details["synthetic"] = True
+        log.info("Hearthstone, on synthetic games")
+        results = [
+            hearthstone_ingest.run(lake, name, [files[file]])
+            for name, file in ((TRAIN, "games"), (LATER, "later-games"))
+        ]
+        results += [
+            hearthstone_train.run(lake, [TRAIN]),
+            hearthstone_score.run(lake, LATER),
+            hearthstone_evaluate.run(lake, [LATER]),
+        ]
+        log.info("Dota, on synthetic drafts")
+        results += [
+            dota_ingest.run(lake, [files[file]], name) for name, file in ((TRAIN, "drafts"), (LATER, "later-drafts"))
+        ]
+        results += [
+            dota_check.run(lake, [LATER], [TRAIN]),
+            dota_train.run(lake, [TRAIN]),
+            dota_evaluate.run(lake, [LATER]),
+        ]
+        results.append(dota_suggest.run(lake, allies="Ash Blade,Bog Blade", top=3))
+        page = report.run(lake, (lake.root / "report.html").uri).details["file"]
+    where = shlex.quote(str(lake.root))
+    ending = ["All of this is synthetic data: the figures say nothing about real games. Try:"]
+    ending += [f'  matchlake sql --lake {where} "{query}"' for query in QUERIES] + [f"Then open {page}"]
+    return Summary("\n\n".join([*(result.text for result in results), "\n".join(ending)]), {"report": page})
+
+
+if __name__ == "__main__":
+    launch(run)

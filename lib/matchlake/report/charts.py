@@ -1,0 +1,136 @@
+"""The report's charts. Each takes rows of a table and gives a Plotly figure."""
+
+from html import escape
+
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.subplots import make_subplots
+
+BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#9ca3af"
+ROLE_COLOURS = {"blue": BLUE, "red": "#dc2626", "purple": "#9333ea", "grey": GREY}
+SWINGS = 3
+
+
+def text(values: pd.Series) -> list[str]:
+    """Plotly reads some HTML in labels; a name must stay text."""
+    return [escape(str(value), quote=False) for value in values]
+
+
+def styled(figure: go.Figure, x: str = "", y: str = "", height: int = 340) -> go.Figure:
+    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
+    figure.update_layout(
+        template="plotly_white", height=height, margin={"l": 10, "r": 10, "t": 30, "b": 10}, legend=legend, font_size=13
+    )
+    return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True)
+
+
+def movers(rates: pd.DataFrame) -> go.Figure:
+    rates = rates.iloc[::-1]
+    names = text(rates.item + " · " + rates.zone.str.replace("_", " "))
+    bars = [
+        go.Bar(y=names, x=rates[column], name=name, orientation="h", marker_color=colour)
+        for column, name, colour in (("value", "now", ORANGE), ("reference_value", "reference", GREY))
+    ]
+    return styled(go.Figure(bars), "share of rows", height=90 + 30 * len(rates)).update_xaxes(tickformat=".0%")
+
+
+def curve(points: pd.DataFrame, x: str, y: str) -> go.Figure:
+    figure = go.Figure(
+        go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": GREY, "dash": "dot"}, showlegend=False)
+    )
+    for name, rows in points.sort_values("point").groupby("series"):
+        figure.add_scatter(x=rows.x, y=rows.y, name=escape(str(name)), mode="lines")
+    return styled(figure, x, y)
+
+
+def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
+    figure = go.Figure()
+    for name, rows in figures.groupby("series"):
+        is_turn = x == "turn"
+        rows = rows.assign(x=rows.slice_value.astype(int) if is_turn else rows.slice_value + " cards").sort_values("x")
+        error = {"array": rows.high - rows.value, "arrayminus": rows.value - rows.low, "thickness": 1, "width": 2}
+        figure.add_scatter(
+            x=rows.x,
+            y=rows.value,
+            error_y=error,
+            name=escape(str(name)),
+            mode="lines+markers" if is_turn else "markers",
+        )
+    return styled(figure, "turn (the last includes all later ones)" if x == "turn" else x, "AUC").update_layout(
+        scattermode="group", showlegend=True
+    )
+
+
+def importance(shares: pd.DataFrame) -> go.Figure:
+    shares = shares.iloc[::-1]
+    bars = go.Bar(y=text(shares.feature), x=shares.importance, orientation="h", marker_color=BLUE)
+    return styled(go.Figure(bars), "share of gain", height=70 + 22 * len(shares)).update_xaxes(tickformat=".0%")
+
+
+def study(cells: pd.DataFrame) -> go.Figure:
+    measures = {"holdout_auc": "reported"} | ({"test_auc": "on the test set"} if cells.test_auc.notna().any() else {})
+    splits = {"games": "Split by game", "rows": "Split by row (leaky)"}
+    titles = [f"{split}: AUC {measure}" for measure in measures.values() for split in splits.values()]
+    figure = make_subplots(len(measures), 2, subplot_titles=titles, horizontal_spacing=0.12, vertical_spacing=0.2)
+    for row, column in enumerate(measures, 1):
+        for place, split in enumerate(splits, 1):
+            grid = cells[cells.split == split].pivot(index="min_rows_in_leaf", columns="leaves", values=column)
+            labels = {"x": [f"{n:,}" for n in grid.columns], "y": [f"{n:,}" for n in grid.index]}
+            figure.add_heatmap(
+                z=grid.to_numpy(), **labels, coloraxis="coloraxis", texttemplate="%{z:.3f}", row=row, col=place
+            )
+    figure = styled(figure, "leaves", "rows in a leaf", 310 * len(measures)).update_annotations(font_size=13)
+    return (
+        figure.update_layout(coloraxis={"colorscale": "Blues", "showscale": False})
+        .update_xaxes(type="category")
+        .update_yaxes(type="category")
+    )
+
+
+def game(steps: pd.DataFrame) -> go.Figure:
+    """`steps` is one game's snapshots in order."""
+    within = steps.groupby("turn").cumcount() / steps.groupby("turn").turn.transform("size")
+    steps = steps.assign(x=steps.turn + within, swing=steps.win_probability.diff())
+    figure = go.Figure(
+        go.Scatter(
+            x=steps.x,
+            y=steps.win_probability,
+            mode="lines+markers",
+            marker_size=4,
+            line_color=BLUE,
+            hovertemplate="%{y:.0%}<extra></extra>",
+        )
+    )
+    for swing in steps.loc[steps.swing.abs().dropna().nlargest(SWINGS).index].itertuples():
+        rise = 35 if swing.win_probability > 0.5 else -35
+        figure.add_annotation(
+            x=swing.x,
+            y=swing.win_probability,
+            text=f"{100 * swing.swing:+.0f} points",
+            ay=rise,
+            ax=25,
+            font_color=ORANGE,
+            arrowcolor=ORANGE,
+        )
+    figure.add_hline(0.5, line={"color": GREY, "dash": "dot"})
+    return (
+        styled(figure, "the player's turn", "win probability")
+        .update_yaxes(range=[0, 1.02], tickformat=".0%")
+        .update_xaxes(dtick=1)
+    )
+
+
+def hero_map(heroes: pd.DataFrame) -> go.Figure:
+    figure = go.Figure()
+    for (role, colour), rows in heroes.groupby(["role", "role_colour"]):
+        figure.add_scatter(
+            x=rows.pca_x.tolist(),
+            y=rows.pca_y.tolist(),
+            name=role,
+            mode="markers",
+            marker={"color": ROLE_COLOURS[str(colour)], "size": 11},
+            hovertext=text(rows["name"]),
+            hoverinfo="text",
+            customdata=rows["name"].tolist(),
+        )
+    return styled(figure, "first principal component", "second", 520)

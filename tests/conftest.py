@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+from matchlake.demo import drafts
+from matchlake.dota.opendota import Client
+from opendota_server import OpenDota
+
+os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "AWS_EC2_METADATA_DISABLED": "true", "GX_ANALYTICS_ENABLED": "false"}
+# Tests run many tiny Spark jobs, on which the JVM's optimising compiler only costs time.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+for name in ("MATCHLAKE_LAKE", "OPENDOTA_API_KEY"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture
+def opendota(monkeypatch):
+    monkeypatch.setattr(Client, "minute", 0.05)
+    server = OpenDota([*drafts.matches(30, seed=1), *drafts.matches(20, seed=2, patch=1, first_id=1001)])
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -1,0 +1,75 @@
+import pytest
+
+from lakes import column, rows
+from matchlake import api
+from matchlake.demo import card_games, drafts
+from matchlake.lake import registry, upkeep
+from matchlake.lake.errors import DataRefused
+from records import write
+
+
+def runner(lake, tmp_path, text):
+    (tmp_path / "in").mkdir()
+    file = write(tmp_path / "pipeline.toml", [text])
+
+    def run(**options):
+        steps = api.run(lake, "run", pipeline=file, **options).details["steps"]
+        return [f"{step['step']} {step['status']}" for step in steps]
+
+    return run
+
+
+def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
+    run = runner(
+        lake,
+        tmp_path,
+        '[hearthstone]\ndataset = "live"\nlanding = ["in"]\n[hearthstone.retrain]\nrecipe = "fast"\nnew_labelled = 1000\nmin_test_games = 20',
+    )
+    write(tmp_path / "in/1.json", card_games.snapshots(15, seed=1, game_ids=True))
+    assert run(dry_run=True) == ["ingest planned", "train planned"]
+    assert not lake.root.exists()
+    assert run() == ["ingest done", "train done", "compare done", "score done"]
+    versions = {table.name: lake.version(table) for table in upkeep.stored_tables(lake)}
+    assert run() == []
+    assert [name for name in versions if lake.version(upkeep.Table(name)) != versions[name]] == ["ops.runs"]
+
+    write(tmp_path / "in/2.json", card_games.snapshots(300, seed=2, first_id=10_000, game_ids=True))
+    assert run() == ["ingest done", "score done", "train done", "compare done", "score done"]
+    second = registry.model_ids(lake, "hearthstone")[1]
+    assert registry.pinned(lake, "hearthstone") == second
+
+    # Only the games that the next model trains on are mislabelled, so it is judged on true labels and loses.
+    games = list(card_games.snapshots(300, seed=3, first_id=100_000, game_ids=True))
+    ids = lake.spark.createDataFrame(
+        [(name, 0, 0) for name in {s["game_id"] for s in games}],
+        "game_id string, player_hero_card_id int, opponent_hero_card_id int",
+    )
+    withheld = {row.game_id for row in ids.where(api.splits.is_withheld()).collect()}
+    write(
+        tmp_path / "in/3.json", [s if s["game_id"] in withheld else s | {"decision": 1 - s["decision"]} for s in games]
+    )
+    assert run() == ["ingest done", "score done", "train done", "compare done"]
+    assert column(lake, "ops.models", "model_id", is_current=True) == [second]
+    assert column(lake, "hearthstone.predictions", "gamestate_id", model_id=second) == column(
+        lake, "hearthstone.snapshots", "gamestate_id"
+    )
+
+
+def test_a_challenger_waits_for_later_matches_and_a_bad_file_blocks_only_its_step(filled, tmp_path):
+    run = runner(
+        filled,
+        tmp_path,
+        '[dota]\ndataset = "synthetic-later"\nlanding = ["in"]\n[dota.retrain]\non_shift = true\nalso_datasets = ["synthetic"]',
+    )
+    champion = registry.current_id(filled, "dota")
+    assert run() == ["check done", "train done", "compare waiting"]
+    assert registry.pinned(filled, "dota") == champion
+    write(tmp_path / "in/1.json", drafts.matches(60, seed=5, patch=1, hero_count=52, first_id=2001))
+    assert run()[:3] == ["ingest done", "check done", "compare done"]
+    assert registry.pinned(filled, "dota") == registry.model_ids(filled, "dota")[1]
+
+    (tmp_path / "in/2.json.gz").write_bytes(b"\x1f\x8b")
+    with pytest.raises(DataRefused, match="truncated") as refusal:
+        run(output="json")
+    assert '"status": "blocked"' in refusal.value.findings
+    assert len(rows(filled, "ops.runs", status="blocked")) == 2

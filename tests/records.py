@@ -1,0 +1,84 @@
+"""Test records: a base, plus what the test is about."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from matchlake.demo.card_games import FLAGS
+from matchlake.hearthstone import features, snapshots
+from matchlake.lake.location import Location
+from matchlake.quality import sources, suites
+from matchlake.quality.rules import Rule
+from matchlake.quality.staging import Stager, Tally
+
+NO_FLAGS = dict.fromkeys(FLAGS, False)
+
+
+def minion(name="Yeti", **changes):
+    stats = {"crystals_cost": 4, "attack": 4, "hp_current": 5, "hp_max": 5, "can_attack": False, "frozen": False}
+    return {"name": name} | stats | NO_FLAGS | changes
+
+
+def held(name="Yeti", **changes):
+    return {"name": name, "type": "MINION", "crystals_cost": 4, "attack": 4, "hp": 5} | NO_FLAGS | changes
+
+
+def spell(name="Bolt", cost=1):
+    return {"name": name, "type": "SPELL", "crystals_cost": cost}
+
+
+def side(board, hand_count, mana, hero):
+    basics = {
+        "hero_card_id": 25,
+        "hp": 30,
+        "armor": 0,
+        "attack": 0,
+        "special_skill_used": False,
+        "weapon_durability": 0,
+    }
+    counts = {"deck_count": 20, "fatigue_damage": 0, "hand_count": hand_count, "played_minions_count": len(board)}
+    stats = {"crystals_all": mana, "crystals_current": mana} | counts
+    return {"hero": basics | (hero or {}), "stats": stats, "played_cards": list(board)}
+
+
+def snapshot(id=1, hand=(), board=(), enemy_board=(), mana=5, hero=None, enemy_hero=None, **changes):
+    player = side(board, len(hand), mana, hero) | {"hand": list(hand)}
+    return {"gamestate_id": id, "turn": 5, "player": player, "opponent": side(enemy_board, 3, 4, enemy_hero)} | changes
+
+
+def as_lines(records):
+    return "".join((record if isinstance(record, str) else json.dumps(record)) + "\n" for record in records)
+
+
+def write(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(as_lines(records))
+    return str(path)
+
+
+def feature_table(states):
+    parsed = snapshots.parse(pa.array([as_lines([state]).encode() for state in states], pa.large_binary()))
+    assert parsed.facts.read_error.isna().all()
+    return features.compute(parsed.rows)
+
+
+def features_of(state):
+    return feature_table([state]).to_pylist()[0]
+
+
+def staged(form, paths, folder, tasks=None):
+    """What the executors make of some files: the rows without their place, the rejects, and the tally."""
+    suite = suites.load(f"{form.game}_validity")
+    rules = [Rule(suites.title(rule), rule["type"], rule["kwargs"]) for rule in suite["expectations"]]
+    out = Location.of(folder / "staged")
+    tally = Tally()
+    for task in tasks or sources.plan_tasks(sources.find([str(path) for path in paths], form.kinds, out), 1):
+        tally.add(Stager(form, rules, {"rows": out, "rejects": out})(task))
+    if tally.error:
+        raise tally.error
+    rows, rejects = (
+        [row for part in tally.parts[kind] for row in pq.read_table((out / part.name).path).to_pylist()]
+        for kind in ("rows", "rejects")
+    )
+    return [{name: row[name] for name in row if name not in ("source", "position")} for row in rows], rejects, tally
