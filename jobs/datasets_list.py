@@ -5,7 +5,8 @@ from matchlake.lake.queries import query
 from matchlake.lake.tables import Lake
 
 SIZES = """
-SELECT 'hearthstone' AS game, dataset, count(*) AS rows, count(decision) AS labelled FROM hearthstone.snapshots GROUP BY 2
+SELECT 'hearthstone' AS game, dataset, count(*) AS rows, count(decision) AS labelled
+FROM hearthstone.snapshots GROUP BY 2
 UNION ALL
 SELECT 'dota', dataset, count(*), count(radiant_win) FROM dota.matches GROUP BY 2
 ORDER BY game DESC, dataset

@@ -1,10 +1,10 @@
 import os
 
 import pytest
+from opendota_server import OpenDota
 
 from matchlake.demo import drafts
 from matchlake.dota.opendota import Client
-from opendota_server import OpenDota
 
 os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "AWS_EC2_METADATA_DISABLED": "true", "GX_ANALYTICS_ENABLED": "false"}
 # Tests run many tiny Spark jobs, on which the JVM's optimising compiler only costs time.

@@ -1,7 +1,7 @@
 """matchlake from a notebook, on your own SparkSession. docs/python.md has examples."""
 
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -47,7 +47,7 @@ def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> t
         "dataset", "gamestate_id", "decision", "group", F.col("part").alias("fold"), *model_columns(space)
     )
 
-    def expand(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def expand(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             features = boosting.examples(space.matrix(states_of(space, batch)), batch["decision"].to_numpy())[
                 "features"

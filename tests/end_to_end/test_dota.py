@@ -1,12 +1,12 @@
 import json
 
 import pytest
-
 from lakes import column, rows
+from records import write
+
 from matchlake import api
 from matchlake.demo import drafts
 from matchlake.lake.errors import MatchlakeError
-from records import write
 
 
 def test_check_names_the_new_heroes_and_the_new_order(demo):

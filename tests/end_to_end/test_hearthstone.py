@@ -3,15 +3,16 @@ import platform
 
 import numpy as np
 import pytest
+from lakes import column, rows
+from records import snapshot, write
 from sklearn.metrics import log_loss, roc_auc_score
 
-from lakes import column, rows
 from matchlake import api
 from matchlake.demo import card_games
 from matchlake.hearthstone import study
 from matchlake.lake import registry
 from matchlake.lake.errors import DataRefused, MatchlakeError, TooLittleData
-from records import snapshot, write
+from matchlake.report.page import render
 
 TRAINING, LATER = (
     list(card_games.snapshots(300, seed=1)),
@@ -160,7 +161,4 @@ def test_the_study_shows_the_leak(filled, monkeypatch):
         for split in ("games", "rows")
     )
     assert by_row["holdout_auc"] > max(by_row["test_auc"], by_game["holdout_auc"]) + 0.1
-    assert (
-        "What a split by row hides"
-        in open(api.run(filled, "report", out=f"{filled.root}/r.html").details["file"]).read()
-    )  # noqa: SIM115
+    assert "What a split by row hides" in render(filled)

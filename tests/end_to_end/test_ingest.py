@@ -1,17 +1,17 @@
 import json
 import shutil
 
-import pytest
-
 import power_log
+import pytest
 from lakes import column, rows
+from records import snapshot, write
+
 from matchlake import api
 from matchlake.demo import drafts
 from matchlake.hearthstone.features import FEATURE_CACHE
 from matchlake.lake import parts
 from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.quality import suites
-from records import snapshot, write
 
 ODD_NAME = "it's a/../b=%20 \\ ${x} `é`"
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 from deltalake import DeltaTable
-
 from lakes import column, rows, table
+from records import held, snapshot, write
+
 from matchlake import api
 from matchlake.lake import queries, upkeep
 from matchlake.lake.errors import UsageError
 from matchlake.lake.schema import Table
-from records import held, snapshot, write
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -68,7 +68,8 @@ def test_sql_only_reads_and_keeps_text_as_text(demo):
             api.sql(demo, statement)
     found = api.sql(
         demo,
-        "WITH heroes AS (SELECT 1) SELECT 'ops.runs' AS a, '=1+1' AS a, -1 AS `b.c`, count(heroes.name) n FROM dota.heroes",
+        "WITH heroes AS (SELECT 1) "
+        "SELECT 'ops.runs' AS a, '=1+1' AS a, -1 AS `b.c`, count(heroes.name) n FROM dota.heroes",
     )
     queries.write(found, "csv", text := io.StringIO())
     assert list(csv.reader(io.StringIO(text.getvalue()))) == [["a", "a", "b.c", "n"], ["ops.runs", "'=1+1", "-1", "52"]]

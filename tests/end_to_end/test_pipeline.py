@@ -1,11 +1,11 @@
 import pytest
-
 from lakes import column, rows
+from records import write
+
 from matchlake import api
 from matchlake.demo import card_games, drafts
 from matchlake.lake import registry, upkeep
 from matchlake.lake.errors import DataRefused
-from records import write
 
 
 def runner(lake, tmp_path, text):
@@ -23,7 +23,8 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
     run = runner(
         lake,
         tmp_path,
-        '[hearthstone]\ndataset = "live"\nlanding = ["in"]\n[hearthstone.retrain]\nrecipe = "fast"\nnew_labelled = 1000\nmin_test_games = 20',
+        '[hearthstone]\ndataset = "live"\nlanding = ["in"]\n'
+        '[hearthstone.retrain]\nrecipe = "fast"\nnew_labelled = 1000\nmin_test_games = 20',
     )
     write(tmp_path / "in/1.json", card_games.snapshots(15, seed=1, game_ids=True))
     assert run(dry_run=True) == ["ingest planned", "train planned"]
@@ -59,7 +60,8 @@ def test_a_challenger_waits_for_later_matches_and_a_bad_file_blocks_only_its_ste
     run = runner(
         filled,
         tmp_path,
-        '[dota]\ndataset = "synthetic-later"\nlanding = ["in"]\n[dota.retrain]\non_shift = true\nalso_datasets = ["synthetic"]',
+        '[dota]\ndataset = "synthetic-later"\nlanding = ["in"]\n'
+        '[dota.retrain]\non_shift = true\nalso_datasets = ["synthetic"]',
     )
     champion = registry.current_id(filled, "dota")
     assert run() == ["check done", "train done", "compare waiting"]

@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from records import as_lines, staged
 
 from matchlake.demo import drafts
 from matchlake.dota.matches import MATCH_FILES
 from matchlake.lake.errors import DataRefused
-from records import as_lines, staged
 
 MATCHES = [match | {"patch": "7.30"} for match in drafts.matches(3, seed=1)]
 DETAILS = [name for name in MATCHES[0] if name != "picks_bans"]

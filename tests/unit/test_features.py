@@ -5,12 +5,12 @@ import statistics
 
 import numpy as np
 import pytest
+from records import feature_table, features_of, held, minion, snapshot, spell
 
 from matchlake.demo import card_games
 from matchlake.hearthstone.cards import Cards
 from matchlake.hearthstone.features import NUMERIC
 from matchlake.hearthstone.space import Space
-from records import feature_table, features_of, held, minion, snapshot, spell
 
 
 def test_taunt_health_is_subtracted_from_max_damage():

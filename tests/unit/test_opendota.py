@@ -2,13 +2,13 @@ import time
 from datetime import date
 
 import pytest
+from opendota_server import KEY
 
 from matchlake.dota import opendota as api
 from matchlake.dota import routes
 from matchlake.dota.opendota import Client, DailyLimit
 from matchlake.dota.routes import Scope
 from matchlake.lake.errors import MatchlakeError, UsageError
-from opendota_server import KEY
 
 
 def ids(pages):

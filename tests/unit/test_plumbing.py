@@ -1,4 +1,5 @@
 import json
+import runpy
 import subprocess
 import sys
 import time
@@ -69,7 +70,8 @@ def test_a_newer_lake_is_refused(tmp_path):
 def test_an_error_is_cut_to_its_root_cause_and_loses_its_credentials(monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2hunter2")
     error = RuntimeError(
-        "An error occurred\n: org.x.SparkException: aborted\n\tat x\nCaused by: java.io.IOException: bad hunter2hunter2\n\tat y"
+        "An error occurred\n: org.x.SparkException: aborted\n\tat x\n"
+        "Caused by: java.io.IOException: bad hunter2hunter2\n\tat y"
     )
     assert describe(error) == "java.io.IOException: bad ***"
     with pytest.raises(UsageError, match="must not hold credentials"):
@@ -158,3 +160,7 @@ def test_retraining_policy(settings, labelled, has_shifted, reason):
         )
         == reason
     )
+
+
+def test_the_page_of_tables_is_up_to_date():
+    assert runpy.run_path(ROOT / "docs/generate_tables.py")["page"]() == (ROOT / "docs/tables.md").read_text()

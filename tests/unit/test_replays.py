@@ -1,16 +1,16 @@
 import io
 import sys
 
+import power_log
 import pytest
 from hslog import LogParser
 from hslog.exceptions import MissingPlayerData
 from hslog.export import EntityTreeExporter
 from hsreplay.document import HSReplayDocument
+from records import staged
 
-import power_log
 from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
 from matchlake.lake.errors import MatchlakeError
-from records import staged
 
 
 def read(tmp_path, text, name="Power.log"):

@@ -5,13 +5,13 @@ import random
 import re
 
 import pytest
+from records import as_lines, held, minion, snapshot, spell, staged, write
 
 from matchlake.hearthstone import labels
 from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.location import Location
 from matchlake.quality import sources
-from records import as_lines, held, minion, snapshot, spell, staged, write
 
 NAME = 'Ночной "клинок", 夜刃\u2028'
 STATES = [

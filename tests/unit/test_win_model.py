@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from records import feature_table
 from scipy import special
 from sklearn import metrics
 
@@ -19,7 +20,6 @@ from matchlake.hearthstone.cards import Cards
 from matchlake.hearthstone.features import NUMERIC
 from matchlake.hearthstone.members import Member
 from matchlake.hearthstone.space import Space
-from records import feature_table
 
 
 @pytest.fixture(scope="module")

@@ -39,9 +39,9 @@ class Settings:
     weight_decay: float = 0.3
     dropout: float = 0.15
     # Matches are drawn with a weight that halves every so many matches back; it narrows as training goes on.
-    half_lives: tuple[float, float, float] = (15000, 4000, 1500)
-    # A model answers for weeks after its training, so it learns from a meta that is up to this many matches old.
-    staleness: int = 1500
+    half_lives: tuple[float, float, float] = (15000, 3000, 700)
+    # A model answers for some time after its training, so it learns from a meta that is up to this many matches old.
+    staleness: int = 500
 
     @classmethod
     def for_matches(cls, count: int) -> "Settings":
@@ -113,7 +113,7 @@ class Trainer:
 
     def _run(self, matches: int, steps: int, learning_rate: float, half_lives: tuple[float, ...]) -> Weights:
         def batches() -> Iterator[Any]:
-            for half_life in np.geomspace(*half_lives, steps + 1):
+            for half_life in np.geomspace(half_lives[0], half_lives[1], steps + 1):
                 # An exponential age, cut off at the oldest match.
                 drawn = self.random.random(self.settings.batch) * (1 - 0.5 ** (matches / half_life))
                 yield self._batch(matches - 1 - (-half_life * np.log2(1 - drawn)).astype(int).clip(max=matches - 1))

@@ -76,10 +76,8 @@ class History:
         entry = np.searchsorted(self.habit_team * 2**32 + self.habit_time, team * 2**32 + seen[draft]) - 1
         has_played = (entry >= 0) & (self.habit_team[entry] == team)
         draft, side, entry = draft[has_played], side[has_played], entry[has_played]
-        counts = (
-            self.habits[entry]
-            * np.float32(0.5 ** ((seen[draft] - self.habit_time[entry]) / IDLE_HALF_LIFE))[:, None, None, None]
-        )
+        idle = 0.5 ** ((seen[draft] - self.habit_time[entry]).astype(np.float32) / IDLE_HALF_LIFE)
+        counts = self.habits[entry] * idle[:, None, None, None]
         usual = self.field[moment[draft]][:, None]
         habits[draft, side] = np.log((counts[..., :-1] / usual + HABIT_PRIOR) / (counts[..., -1:] + HABIT_PRIOR))
         return np.concatenate([self.meta[moment], habits.reshape(len(seen), -1, len(self.heroes))], axis=1)
@@ -101,7 +99,7 @@ def _meta(drafts: Drafts, heroes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         )
     )
     added, sizes = np.stack(counts, axis=1), np.diff(starts, append=len(drafts))
-    decay = np.float32(0.5 ** (STRIDE / np.array(META_HALF_LIVES)))[:, None, None]
+    decay = (0.5 ** (STRIDE / np.array(META_HALF_LIVES, np.float32)))[:, None, None]
     totals = np.zeros((len(starts) + 1, len(decay), *added.shape[1:]), np.float32)
     matches = np.zeros((len(starts) + 1, len(decay), 1, 1), np.float32)
     for moment in range(len(starts)):

@@ -44,7 +44,7 @@ class Baseline:
 
 
 def ranks(scorer: Scorer, heroes: np.ndarray, drafts: Drafts, task: str) -> np.ndarray:
-    """(drafts, questions): the answer's rank from 1. Infinite for a hero added after training; NaN past a draft's end."""
+    """(drafts, questions): the answer's rank from 1. Infinite for a new hero; NaN past a draft's end."""
     found = []
     for start in range(0, len(drafts), 250):
         questions = TASKS[task](drafts[start : start + 250])
@@ -94,7 +94,7 @@ def metrics(model: DraftModel, baseline: Baseline, drafts: Drafts, roster: Roste
 
 
 def role_accuracy(model: DraftModel, roster: Roster) -> tuple[float, int] | None:
-    """Five-fold logistic regression on the standardised vectors, carry-only against support-only heroes; and their count."""
+    """Five-fold logistic regression on the vectors, carry-only against support-only heroes; and their count."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_score
     from sklearn.pipeline import make_pipeline

@@ -11,6 +11,8 @@ from matchlake.dota.drafts import ALLY, Questions, index_in
 from matchlake.dota.history import History
 from matchlake.lake.registry import StoredModel, pack, unpack
 
+EMBEDDING_SIZE = 16
+
 
 @dataclass(frozen=True)
 class DraftModel:
@@ -25,7 +27,14 @@ class DraftModel:
 
     @cached_property
     def embedding(self) -> np.ndarray:
-        return self.weights["embedding"][:-1]
+        """The blog's own vectors; or what a hero, as an ally, adds to the network's first layer, in fewer dimensions."""
+        vectors = self.weights["embedding"][:-1]
+        if self.recipe == "blog":
+            return vectors
+        size = vectors.shape[1]
+        effects = _directions(vectors @ self.weights["first"][ALLY * size : (ALLY + 1) * size])
+        components, strengths, _ = np.linalg.svd(effects, full_matrices=False)
+        return (components * strengths)[:, :EMBEDDING_SIZE]
 
     def logits(self, questions: Questions) -> np.ndarray:
         """(drafts, questions, heroes); minus infinity for a hero that is taken."""
@@ -40,8 +49,7 @@ class DraftModel:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        centred = self.embedding - self.embedding.mean(axis=0)
-        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        return _directions(self.embedding)
 
     def similarities(self) -> np.ndarray:
         """Cosines between all heroes; minus infinity from a hero to itself."""
@@ -57,3 +65,8 @@ class DraftModel:
     def load(cls, stored: StoredModel) -> "DraftModel":
         weights, history = (unpack((stored.folder / name).read()) for name in ("weights.npz", "history.npz"))
         return cls(stored.manifest["recipe"], weights, History(**history))
+
+
+def _directions(vectors: np.ndarray) -> np.ndarray:
+    centred = vectors - vectors.mean(axis=0)
+    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)

@@ -48,7 +48,7 @@ class Scope:
         teams: Sequence[int],
     ) -> "Scope":
         """From the first and last days, in UTC."""
-        first, last = (day and calendar.timegm(day.timetuple()) for day in (since, until))
+        first, last = (calendar.timegm(day.timetuple()) if day else None for day in (since, until))
         if first and last and first > last:
             raise UsageError("--since is after --until")
         return cls([patch_name(patch) for patch in patches], first, last and last + 86400, leagues, teams)
@@ -83,23 +83,24 @@ def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]
     source = "FROM matches m LEFT JOIN match_patch p ON p.match_id = m.match_id"
     ids: list[int] = []
     pager = _Pager(client, ID_PAGE)
-    while rows := pager.query(
-        lambda size: (
-            f"SELECT m.match_id {source} WHERE {scope.sql()} AND m.match_id > {ids[-1] if ids else 0:d} ORDER BY m.match_id LIMIT {size:d}"
-        )
-    ):
+
+    def next_ids(size: int) -> str:
+        after = f"m.match_id > {ids[-1] if ids else 0:d}"
+        return f"SELECT m.match_id {source} WHERE {scope.sql()} AND {after} ORDER BY m.match_id LIMIT {size:d}"
+
+    while rows := pager.query(next_ids):
         ids += [int(row["match_id"]) for row in rows]
     missing = [match_id for match_id in ids if match_id not in known]
     log.info("%s matches in scope, %s of them new", f"{len(ids):,}", f"{len(missing):,}")
     columns = ", ".join(f"m.{name}" for name in KEPT) + ", p.patch, r.name AS radiant_name, d.name AS dire_name"
     teams = "LEFT JOIN teams r ON r.team_id = m.radiant_team_id LEFT JOIN teams d ON d.team_id = m.dire_team_id"
     pager, done = _Pager(client, DRAFT_PAGE), 0
+
+    def next_drafts(size: int) -> str:
+        return f"SELECT {columns} {source} {teams} WHERE m.match_id IN ({_numbers(missing[done : done + size])})"
+
     while done < len(missing):
-        yield pager.query(
-            lambda size: (
-                f"SELECT {columns} {source} {teams} WHERE m.match_id IN ({_numbers(missing[done : done + size])})"
-            )
-        )  # noqa: B023
+        yield pager.query(next_drafts)
         done = min(done + pager.size, len(missing))
         log.info("  fetched %s of %s", f"{done:,}", f"{len(missing):,}")
 

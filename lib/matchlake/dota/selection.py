@@ -37,7 +37,7 @@ def title(datasets: Sequence[str], patches: Sequence[str] | None = None) -> str:
 
 
 def collect_drafts(matches: DataFrame, most: int) -> Drafts:
-    """The newest matches as compact arrays, oldest first. Those that came without an id count as oldest, in file order."""
+    """The newest matches as compact arrays, oldest first. Those without an id count as oldest, in file order."""
     time = [F.greatest("match_id", F.lit(0)), F.col("source"), F.col("position")]
     newest = matches.orderBy(*(column.desc() for column in time)).limit(most)
     teams = [F.coalesce(f"{side}_team_id", F.lit(0)).alias(side) for side in ("radiant", "dire")]
@@ -62,6 +62,5 @@ def drafts_of(rows: pa.Table) -> Drafts:
     packed[is_entry] = entries.flatten().to_numpy()
     hero, side = (np.where(is_entry, values, NO_ENTRY) for values in (packed // 4, packed // 2 % 2))
     teams = np.column_stack([rows["radiant"].to_numpy(), rows["dire"].to_numpy()])
-    return Drafts(
-        *(rows[name].to_numpy() for name in ("match_id", "patch", "radiant_win")), teams, hero, side, packed % 2 == 1
-    )
+    match_id, patch, radiant_win = (rows[name].to_numpy() for name in ("match_id", "patch", "radiant_win"))
+    return Drafts(match_id, patch, radiant_win, teams, hero, side, packed % 2 == 1)

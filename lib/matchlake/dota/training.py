@@ -97,7 +97,7 @@ def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None,
     drafts, roster = later_than(matches, stored), Roster.of(lake)
     if not len(drafts):
         raise MatchlakeError(
-            f"{name} has no match later than model {stored.id} was trained on (match {stored.manifest['newest_match_id']}); "
+            f"{name} has no match later than model {stored.id} was trained on; "
             "evaluate on later matches, or see the validation figures in ops.metrics"
         )
     model = DraftModel.load(stored)

@@ -72,7 +72,7 @@ def _fit_across_executors(rows: DataFrame, count: int, parameters: Parameters, s
         dataTransferMode="bulk",
         matrixType="dense",
     )
-    vectors = rows.select(array_to_vector("features").alias("features"), "label").repartition(tasks)
+    vectors = rows.select(array_to_vector(rows.features).alias("features"), "label").repartition(tasks)
     text = classifier.fit(vectors).getNativeModel()
     booster = lightgbm.Booster(model_str=text)
     # A native error in an iteration only cuts the model short. So does running out of splits, on few rows.

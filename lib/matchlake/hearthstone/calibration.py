@@ -1,8 +1,9 @@
 """Fits each route's last step on held-out predictions, and measures it on predictions that it was not fitted on."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from scipy import optimize, special
 from matchlake.hearthstone import measures
 from matchlake.hearthstone.model import Route
 from matchlake.hearthstone.sample import Block
-from matchlake.hearthstone.space import TREATMENTS, Space, States
+from matchlake.hearthstone.space import TREATMENTS, Space, States, Treatment
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class Validation:
 def validate(
     space: Space,
     held: Block,
-    routes: dict[str, tuple[Route, HeldOut]],
+    routes: Mapping[str, tuple[Route, HeldOut]],
     seed: int,
     leaderboard: dict[str, np.ndarray] | None = None,
 ) -> Validation:
@@ -48,11 +49,13 @@ def validate(
 
     route, held_out = routes["unseen"]
     hidden, masked = _with_cards_hidden(space, held, seed)
+
+    def treated(treatment: Treatment, states: States, part: int) -> np.ndarray:
+        return held_out(space.treated(states, treatment, hidden[part]), part)
+
     options = {}
     for treatment in TREATMENTS:
-        logits = by_part(
-            masked, lambda states, part, t=treatment: held_out(space.treated(states, t, hidden[part]), part)
-        )  # type: ignore[misc]
+        logits = by_part(masked, partial(treated, treatment))
         candidate, predictions = _calibrated(replace(route, treatment=treatment), logits, masked, space)
         found = measures.metrics(measures.binned(predictions, ["all"])).assign(member="stack")
         figures.append(found.assign(slice="treatment", slice_value=treatment))

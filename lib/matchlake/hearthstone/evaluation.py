@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone import leakage, measures, scoring, splits
@@ -21,7 +22,7 @@ def evaluate(lake: Lake, datasets: Sequence[str], stored: StoredModel) -> Summar
         raise MatchlakeError(
             f"{name} has no labels; add them with `matchlake hearthstone ingest --labels FILE --dataset ...`"
         )
-    columns = [
+    columns: list[Column | str] = [
         "dataset",
         "gamestate_id",
         "decision",
@@ -32,8 +33,8 @@ def evaluate(lake: Lake, datasets: Sequence[str], stored: StoredModel) -> Summar
     fresh = leakage.untouched(labelled, stored).select(*columns).localCheckpoint()
     if not (measured := fresh.count()):
         raise MatchlakeError(
-            f"model {stored.id} was trained on the games in {name}, so they are no test of it; evaluate on other games, "
-            "or see the validation figures in ops.metrics"
+            f"model {stored.id} was trained on the games in {name}, so they are no test of it; "
+            "evaluate on other games, or see the validation figures in ops.metrics"
         )
     for features, count in pending:
         if count:

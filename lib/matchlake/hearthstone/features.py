@@ -144,7 +144,7 @@ def _differences(found: Columns) -> Columns:
 
 
 def _turn_signature(cards: Cards, found: Columns) -> pa.Array:
-    """A hash of what an attack leaves unchanged, for states so far into a game that no other game is likely to match."""
+    """A hash of what an attack leaves unchanged, for states so far into a game that no other is likely to match."""
     hand = cards.where(cards.stats[:, ZONE] == HAND)
     signature = hand.padded(hand.name_hashes()).sum(axis=1, dtype=np.uint64)
     minions = cards.where(cards.stats[:, ZONE] != HAND)

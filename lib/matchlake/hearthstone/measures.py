@@ -4,7 +4,7 @@ All come from counts of predictions in narrow bins. Counts add up, so the execut
 rows, and the driver sees only the bins.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,7 @@ def binned(predictions: pd.DataFrame, slices: Sequence[str] = SLICES) -> pd.Data
 
 
 def binned_in_spark(predictions: DataFrame, slices: Sequence[str] = SLICES) -> pd.DataFrame:
-    def each(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def each(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         pending: list[pd.DataFrame] = []
         for frame in frames:
             pending.append(frame)

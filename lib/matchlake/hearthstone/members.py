@@ -25,10 +25,14 @@ class View:
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         chosen = matrix if self.columns is None else matrix[:, self.columns]
-        return chosen if self.mean is None else (chosen - np.float32(self.mean)) / np.float32(self.scale)
+        return (
+            chosen
+            if self.mean is None
+            else (chosen - np.array(self.mean, np.float32)) / np.array(self.scale, np.float32)
+        )
 
     def narrowed(self, kept: np.ndarray) -> "View":
-        return View(*(values and [values[index] for index in kept] for values in (self.columns, self.mean, self.scale)))
+        return View(*(np.array(values)[kept].tolist() for values in (self.columns, self.mean, self.scale)))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A win model: members, and for each route the way that their predictions become one probability."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class WinModel:
     def load(cls, stored: StoredModel) -> "WinModel":
         def member(entry: dict[str, Any]) -> Member:
             weights = [(stored.folder / name).read() for name in entry["weights"]]
-            return Member(**entry | {"view": View(**entry["view"]), "weights": weights})
+            return replace(Member(**entry), view=View(**entry["view"]), weights=weights)
 
         structure = json.loads((stored.folder / "structure.json").read())
         routes = {name: Route(**route) for name, route in structure["routes"].items()}

@@ -1,7 +1,7 @@
 """Labelled rows as blocks of arrays that stay on the executors, and fitting learners to them there."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,7 +76,7 @@ class Sample:
 
     @classmethod
     def draw(cls, space: Space, rows: DataFrame, population: int, most: int, shares: Sequence[float]) -> "Sample":
-        def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 labels = batch.select([*CARRIED, "group"]).to_pandas()
                 yield pa.record_batch({"block": [pickle.dumps(Block(states_of(space, batch), labels))]})
@@ -105,7 +105,7 @@ class Sample:
         )
 
     def map(self, rows: Rows, function: Callable[[Block], pa.RecordBatch], schema: str) -> DataFrame:
-        def each(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 chosen = (rows.of(pickle.loads(block.as_buffer())) for block in batch["block"])
                 yield from (function(block) for block in chosen if len(block))
@@ -127,7 +127,7 @@ class Sample:
         return [pickle.loads(row.result) for row in sorted(results)]
 
     def _dealt(self, selections: Sequence[Rows]) -> DataFrame:
-        def deal(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def deal(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 for packed in batch["block"]:
                     block = pickle.loads(packed.as_buffer())

@@ -1,7 +1,7 @@
 """Predictions, in a pandas UDF; and submission files."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ def predict(features: DataFrame, stored: StoredModel) -> DataFrame:
         )
     shared = features.sparkSession.sparkContext.broadcast(model)
 
-    def each(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def each(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for frame in frames:
             packed = pa.record_batch(
                 {name: pa.array(frame[name]) for name in ("numeric", "card_stats")}
@@ -64,7 +64,7 @@ def unscored(lake: Lake, dataset: str, stored: StoredModel) -> tuple[DataFrame, 
 def score(
     lake: Lake, dataset: str, stored: StoredModel, suite: suites.Suite, fail_on_shift: bool, only_new: bool = False
 ) -> Summary:
-    """Check the dataset (or only its unscored rows) against the model's training profile, then score what is unscored."""
+    """Check the dataset (or only its unscored rows) against the model's training data, then score what is due."""
     features, count = unscored(lake, dataset, stored)
     total = count if only_new else lake.require(FEATURES, [dataset])[dataset]
     details = {"model_id": stored.id, "scored": count}

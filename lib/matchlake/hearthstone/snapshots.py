@@ -47,8 +47,8 @@ def read(pieces: list[Piece], tally: Tally) -> Iterator[pa.Table]:
             from matchlake.hearthstone.replays import games
         except ModuleNotFoundError as error:
             raise MatchlakeError(
-                f"{piece.source.name} is not JSON, and game logs need the `replays` extra: run `uv sync --extra replays` "
-                'or `pip install ".[replays]"` in the checkout'
+                f"{piece.source.name} is not JSON, and game logs need the `replays` extra: "
+                'run `uv sync --extra replays` or `pip install ".[replays]"` in the checkout'
             ) from error
         yield from games.read(piece, is_xml, tally)
 

@@ -107,9 +107,7 @@ class Space:
         if treatment == "leave_out" or not is_unseen.any() or not self.vocabulary:
             return states
         stats = states.cards.stats[is_unseen].astype(np.int64)
-        distinct = pd.DataFrame(
-            {"on_board": stats[:, ZONE] != HAND, **{c: stats[:, c] for c in (COST, ATTACK, HEALTH)}}
-        )
+        distinct = pd.DataFrame(np.column_stack([stats[:, ZONE] != HAND, stats[:, [COST, ATTACK, HEALTH]]]))
         groups = distinct.groupby(list(distinct), sort=False)
         kinds, known = groups.head(1).to_numpy(np.int64), np.array(self.attributes)
         gaps = (kinds[:, None, 1:] - known[None, :, 1:]) ** 2

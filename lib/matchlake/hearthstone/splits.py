@@ -44,14 +44,16 @@ def split(labelled: DataFrame, shares: Sequence[float], by: Split, seed: int) ->
     count, wins, groups = collect(sizes.agg(F.sum("size"), F.sum("wins"), some)).fillna(0).iloc[0]
     if count < LEAST_ROWS:
         raise TooLittleData(
-            f"training needs at least {LEAST_ROWS} labelled snapshots, and there are {count:,.0f}; ingest more, or their labels"
+            f"training needs at least {LEAST_ROWS} labelled snapshots, and there are {count:,.0f}; "
+            "ingest more, or their labels"
         )
     if wins in (0, count):
         raise TooLittleData(f"every labelled snapshot is a {'win' if wins else 'loss'}; training needs both outcomes")
     least_groups = 2 * len(shares) if max(shares) > 0.5 else len(shares)
     if by == "games" and len(groups) < least_groups:
         raise TooLittleData(
-            f"the snapshots come from only {len(groups)} game(s) or matchup(s), and an honest split needs {least_groups}; "
+            f"the snapshots come from only {len(groups)} game(s) or matchup(s), "
+            f"and an honest split needs {least_groups}; "
             "ingest games of more heroes, or give each record its game_id"
         )
     if by == "games" and len(groups) <= MOST_DEALT_GROUPS:

@@ -16,11 +16,11 @@ from matchlake.lake.registry import pack
 
 log = logging.getLogger(__name__)
 
-# A game's snapshots are nearly alike, so a sample teaches as much as all of them: these caps cost under 0.001 of AUC.
+# A game's snapshots are nearly alike, so a sample teaches nearly as much as all of them.
 NETWORK_ROWS = 800_000
-BOOSTING_ROWS = 300_000
+BOOSTING_ROWS = 200_000
 SHARD_ROWS = 100_000
-FOLD_ROWS = {"default": 100_000, "fast": 50_000}
+FOLD_ROWS = {"default": 80_000, "fast": 50_000}
 HELD_OUT_ROWS = {"default": 150_000, "fast": 80_000}
 
 

@@ -115,8 +115,7 @@ def _summary(model_id: str, trained: Trained, settings: Settings) -> Summary:
         if len(others) > 1
     ]
     treatment = trained.validation.routes["unseen"].treatment
-    lines.append(
-        f"  {'with cards hidden':20}{measures.headline(own, 'route', 'unseen').split(';')[0]} (unseen cards: {treatment})"
-    )
+    hidden = measures.headline(own, "route", "unseen").split(";")[0]
+    lines.append(f"  {'with cards hidden':20}{hidden} (unseen cards: {treatment})")
     overall = own[own.slice == "all"].set_index("metric").value.to_dict()
     return Summary("\n".join(lines), {"model_id": model_id, "is_leaky": settings.split == "rows"} | overall)

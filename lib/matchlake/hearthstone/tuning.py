@@ -57,10 +57,8 @@ class ExpectedImprovement(optuna.samplers.RandomSampler):
 
 
 def distributions(ranges: Ranges) -> dict[str, BaseDistribution]:
-    whole, real = optuna.distributions.IntDistribution, optuna.distributions.FloatDistribution
-    return {
-        name: (whole if isinstance(low, int) else real)(low, high, log=True) for name, (low, high) in ranges.items()
-    }  # type: ignore[arg-type]
+    kinds: dict[type, Any] = {int: optuna.distributions.IntDistribution, float: optuna.distributions.FloatDistribution}
+    return {name: kinds[type(low)](low, high, log=True) for name, (low, high) in ranges.items()}
 
 
 def search(

@@ -38,15 +38,15 @@ def await_executors(spark: SparkSession) -> None:
 
 def require_reachable(spark: SparkSession, location: Location) -> None:
     """Refuse a path on the driver's disk when executors run elsewhere: each would use a disk of its own."""
-    master = spark.sparkContext.master
+    master = str(spark.sparkContext.master)
     if not location.is_local or master.startswith("local") or spark.conf.get(SHARED_DISK, "false") == "true":
         return
     executors = spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()
     hosts = re.findall(r"([^/,]+):\d+", master) + [executor.host() for executor in executors]
     if not master.startswith("spark://") or not all(map(_is_this_host, hosts)):
         raise UsageError(
-            f"{location} is on the driver's disk, but the cluster has other hosts; use a URI such as s3a://bucket/lake, "
-            f"or set {SHARED_DISK}=true if every host mounts that path"
+            f"{location} is on the driver's disk, but the cluster has other hosts; "
+            f"use a URI such as s3a://bucket/lake, or set {SHARED_DISK}=true if every host mounts that path"
         )
 
 

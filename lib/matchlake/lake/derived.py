@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -65,7 +65,7 @@ class Derivation:
     def _derive(self, source: DataFrame) -> DataFrame:
         compute = self.compute
 
-        def each(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 for dataset in batch["dataset"].unique():
                     rows = compute(pa.table(batch.filter(pc.equal(batch["dataset"], dataset))))

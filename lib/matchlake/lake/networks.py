@@ -54,7 +54,7 @@ def fit(model: Any, optimizer: Any, loss: Callable[[Any, Any], Any], batches: It
 
 
 def named_weights(model: Any, shapes: dict[str, tuple[tuple[int, ...], float]]) -> dict[str, Any]:
-    """Add a weight for each name, of that shape and drawn with that spread. The names are those of the stored arrays."""
+    """Add a weight for each name, of that shape and drawn with that spread. The stored arrays keep the names."""
     return {
         name: model.add_weight(shape=shape, name=name, initializer=keras.initializers.RandomNormal(stddev=spread))
         for name, (shape, spread) in shapes.items()

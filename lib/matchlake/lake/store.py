@@ -16,7 +16,8 @@ class Store:
         self.marker = self.root / "_matchlake.json"
         if self.marker.exists() and (found := json.loads(self.marker.read())["format_version"]) > FORMAT_VERSION:
             raise MatchlakeError(
-                f"{self.root} has lake format {found}, and this matchlake reads up to {FORMAT_VERSION}; upgrade matchlake"
+                f"{self.root} has lake format {found}, and this matchlake reads up to {FORMAT_VERSION}; "
+                "upgrade matchlake"
             )
 
     def require_existing(self) -> None:

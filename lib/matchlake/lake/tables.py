@@ -1,10 +1,11 @@
 """Reading and writing a lake's Delta tables."""
 
+import operator
 import os
 import uuid
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -22,7 +23,7 @@ from matchlake.lake.store import Store
 if TYPE_CHECKING:
     from matchlake.lake.runs import Run
 
-SmallRows = pd.DataFrame | Sequence[Mapping[str, Any]]
+SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 
 
 class Lake(Store):
@@ -60,9 +61,8 @@ class Lake(Store):
         """The rows whose columns have these values (or one of them, given a list)."""
         table = table_named(table) if isinstance(table, str) else table
         if table.view:
-            rows = self.spark.sql(
-                table.view, **{name.split(".")[1]: self.read(name) for name in table.definition["of"]}
-            )
+            sources: dict[str, Any] = {name.split(".")[1]: self.read(name) for name in table.definition["of"]}
+            rows = self.spark.sql(table.view, **sources)
         elif self.version(table) < 0:
             rows = conform(self.spark.range(0).where("false").select(), table)
         else:
@@ -119,14 +119,14 @@ class Lake(Store):
     def fill(self, table: Table, rows: DataFrame, columns: Sequence[str], **partition: str) -> None:
         """Insert the rows that are new by key; in the others, give these columns a value where they have none."""
         self.create(table)
-        empty = reduce(Column.__or__, [F.col(f"old.{c}").isNull() & F.col(f"new.{c}").isNotNull() for c in columns])
+        empty = reduce(operator.or_, [F.col(f"old.{c}").isNull() & F.col(f"new.{c}").isNotNull() for c in columns])
         values: dict[str, Any] = {name: F.coalesce(f"old.{name}", f"new.{name}") for name in columns}
         merge = self.merge(table, conform(rows, table), **partition)
         merge.whenMatchedUpdate(empty, values).whenNotMatchedInsertAll().execute()
 
     def merge(self, table: Table, rows: DataFrame, **partition: str) -> Any:
         """Begin a MERGE by key of `new` rows into `old` ones."""
-        same_key = reduce(Column.__and__, [F.col(f"old.{name}") == F.col(f"new.{name}") for name in table.key])
+        same_key = reduce(operator.and_, [F.col(f"old.{name}") == F.col(f"new.{name}") for name in table.key])
         condition = same_key & matching({f"old.{name}": value for name, value in partition.items()})
         return self.delta(table).alias("old").merge(rows.alias("new"), condition)
 
@@ -136,7 +136,7 @@ class Lake(Store):
 
     def require(self, table: Table, datasets: Sequence[str]) -> dict[str, int]:
         """Each dataset's count of rows; a dataset that has none is an error."""
-        counts = dict(self.read(table).groupBy("dataset").count().collect())
+        counts = {row[0]: row[1] for row in self.read(table).groupBy("dataset").count().collect()}
         if missing := [dataset for dataset in datasets if dataset not in counts]:
             known = ", ".join(sorted(counts)) or "none"
             raise UsageError(f"{table.name} has no dataset {missing[0]!r} (it has: {known}); ingest it first")
@@ -157,7 +157,7 @@ class Lake(Store):
 
 def matching(equal: Mapping[str, Any]) -> Column:
     tests = [F.col(k).isin(list(v)) if isinstance(v, list | tuple) else F.col(k) == F.lit(v) for k, v in equal.items()]
-    return reduce(Column.__and__, tests, F.lit(True))
+    return reduce(operator.and_, tests, F.lit(True))
 
 
 def sql_text(text: str) -> str:

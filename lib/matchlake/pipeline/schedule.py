@@ -43,7 +43,7 @@ class Schedule:
         if wanted := getattr(self.feed, "fetch", None):
             self.scope = Scope.of(wanted.patches, wanted.since, wanted.until, wanted.leagues, wanted.teams)
             self.client = Client(wanted.api_url)
-        self.fetching = wanted
+        self.fetching: Any = wanted
 
     def plan(self) -> None:
         """What is due as the lake stands. New rows may make more due."""

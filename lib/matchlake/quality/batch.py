@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -86,7 +86,7 @@ class Batch:
         """Apply the edits file by file, so that only the edited columns pass through the JVM."""
         folders, key, derive = self.folders, [self.form.id], self.derivation.compute
 
-        def rewrite(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def rewrite(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 for name, listed in zip(batch["part"].to_pylist(), batch["edits"], strict=True):
                     edits = pa.Table.from_struct_array(listed.values).sort_by("row")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from matchlake.quality.staging import Format
@@ -28,7 +28,7 @@ def has_repeated_key(staged: DataFrame, stored: DataFrame, key: str) -> bool:
 def resolve(staged: DataFrame, stored: DataFrame, form: Format) -> Resolution:
     """The stored row of a key stands; without one, the first staged row does."""
     gaps = form.fillable
-    narrow = [form.id, *PLACE, *gaps, F.xxhash64(*form.content).alias("content")]
+    narrow: list[Column | str] = [form.id, *PLACE, *gaps, F.xxhash64(*form.content).alias("content")]
     rivals = stored.join(staged.select(form.id), form.id, "left_semi").select(*narrow, F.lit(True).alias("is_stored"))
     rows = rivals.union(staged.select(*narrow, F.lit(False)))
     in_order = Window.partitionBy(form.id).orderBy(F.desc("is_stored"), *PLACE)

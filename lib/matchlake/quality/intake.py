@@ -104,7 +104,7 @@ def commit(
 def _commit_resolved(batch: Batch, vet: Callable[[DataFrame], None] | None) -> Counter[str]:
     found = resolve(batch)
     try:
-        counts = Counter(dict(found.verdicts.groupBy("verdict").count().collect()))
+        counts = Counter({row[0]: row[1] for row in found.verdicts.groupBy("verdict").count().collect()})
         if vet and counts["conflict"]:
             with batch.discarded_on_error():
                 vet(found.verdicts)
@@ -141,7 +141,8 @@ def _judge(batch: Batch, suite: suites.Suite, no_facts: pd.DataFrame) -> None:
     if any(verdict.column == REJECTED_SHARE and not verdict.success for verdict in verdicts):
         causes = "; ".join(f"{count:,} x {reason}" for reason, count in tally.reasons.most_common(3))
         raise DataRefused(
-            f"{rejected:,} of {judged:,} records are invalid, so nothing was stored; are these the right files? {causes}"
+            f"{rejected:,} of {judged:,} records are invalid, so nothing was stored; "
+            f"are these the right files? {causes}"
         )
 
 

@@ -1,6 +1,7 @@
 """A profile: all that a shift check needs to know of a dataset, counted in one pass and small enough for the driver."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ PROFILE = pa.schema(
 )
 PROFILE_FILE = "profile.parquet"
 KEY = PROFILE.names[:-1]
-Profile = pd.DataFrame
+Profile: TypeAlias = pd.DataFrame
 # One row for each distinct game of a batch; these become a single count.
 GAME_ID = "game_id"
 
@@ -65,7 +66,7 @@ def item_counts(
 
 
 def profile(rows: DataFrame, count: Callable[[pa.RecordBatch], Iterable[pa.Table]]) -> Profile:
-    def each(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         total = PROFILE.empty_table()
         for batch in batches:
             total = pa.concat_tables([total, *count(batch)])

@@ -18,6 +18,7 @@ from matchlake.lake.schema import table_named
 from matchlake.lake.tables import Lake, collect
 from matchlake.report import charts
 
+ENDINGS = {"failed": "failed", "blocked": "was blocked", "killed": "was killed"}
 RUNS_SHOWN, COMPARISONS_SHOWN, BARS = 25, 4, 12
 
 
@@ -119,7 +120,7 @@ def _attention(
 ) -> list[str]:
     latest = runs.drop_duplicates(["job", "dataset"])
     notes = [
-        f"The latest {run.job}{f' of {run.dataset}' if pd.notna(run.dataset) else ''} {'failed' if run.status == 'failed' else 'was ' + run.status}"
+        f"The latest {run.job}{f' of {run.dataset}' if pd.notna(run.dataset) else ''} {ENDINGS[run.status]}"
         + (f": {run.error}" if pd.notna(run.error) else ".")
         for run in latest[latest.status != "succeeded"].head(5).itertuples()
     ]

@@ -21,7 +21,7 @@ class SeenCard(Card):
     def reset(self) -> None:
         """A rewind restates every card that existed; one made since then must not linger."""
         super().reset()
-        self.tags = {}
+        self.tags.clear()
 
 
 class DecisionExporter(EntityTreeExporter):

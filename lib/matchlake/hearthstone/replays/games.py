@@ -73,6 +73,7 @@ def _require_ordinary(game_type: int) -> None:
 def _xml_games(source: Source) -> Iterator[Callable[[], Any]]:
     def packets(element: Any) -> Any:
         _require_ordinary(int(element.get("type") or 0))
+        etree.strip_attributes(element, "ts")  # Unused, and hsreplay cannot read its own when they lack a date.
         return GameNode.from_xml(element).export()
 
     def damaged(error: Exception) -> None:

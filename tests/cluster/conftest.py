@@ -1,0 +1,99 @@
+import itertools
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pyspark
+import pytest
+from records import snapshot, write
+from services import BIN, SECRET, Process, free_port, wait_for
+
+from matchlake.demo import card_games, drafts
+from matchlake.lake.location import Location
+
+PIPELINE = """
+[hearthstone]
+dataset = "live"
+landing = ["hearthstone"]
+retrain = { recipe = "fast" }
+
+[dota]
+dataset = "live"
+landing = ["dota"]
+"""
+
+
+@pytest.fixture(scope="session")
+def start(tmp_path_factory):
+    """Starts processes. At the end they are killed, and none may have logged the secret."""
+    logs, numbers, started = tmp_path_factory.mktemp("logs"), itertools.count(), []
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    os.environ |= {"SPARK_HOME": pyspark.__path__[0], "MATCHLAKE_LEASE_SECONDS": "16", "AWS_REGION": "us-east-1"}
+    os.environ |= {"AWS_ACCESS_KEY_ID": "matchlake-tests", "AWS_SECRET_ACCESS_KEY": SECRET}
+
+    def start(*command, **environment):
+        started.append(Process(logs / f"{next(numbers)}-{Path(command[0]).name}.log", *command, **environment))
+        return started[-1]
+
+    start("matchlake", "jars", "--s3").succeeds()
+    yield start
+    for process in started:
+        process.signal()
+    assert [process.log for process in started if SECRET in process.output] == []
+
+
+@pytest.fixture(scope="session")
+def store(start, tmp_path_factory):
+    assert shutil.which("weed"), "these tests need SeaweedFS: micromamba create -p DIR -c conda-forge seaweedfs"
+    port = free_port([*range(4), *range(10_000, 10_004)])
+    os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{port}"
+    server = start(BIN / "object-store", tmp_path_factory.mktemp("store"), "127.0.0.1", port)
+    wait_for(lambda: Location.of("s3a://matchlake").exists() and not Location.of("s3a://matchlake/ready").write(b"yes"))
+    return server
+
+
+@pytest.fixture(scope="session")
+def cluster(start, store, tmp_path_factory):
+    port, work = free_port(), tmp_path_factory.mktemp("work")
+    url = f"spark://127.0.0.1:{port}"
+    master = start(BIN / "spark-master", "127.0.0.1", port, 0)
+    wait_for(lambda: "ALIVE" in master.output)
+    workers = [start(BIN / "spark-worker", url, work / str(number)) for number in range(2)]
+    wait_for(lambda: master.output.count("Registering worker") == 2)
+
+    def submit(job, *arguments, options="", script="submit"):
+        options = f"--conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=4 {options}"
+        return start(
+            BIN / script, job, *arguments, SPARK_MASTER_URL=url, SUBMIT_OPTIONS=options, PYSPARK_PYTHON=sys.executable
+        )
+
+    return SimpleNamespace(submit=submit, master=master, workers=workers, work=work)
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    games = list(card_games.snapshots(120, seed=1, game_ids=True))
+    write(folder / "hearthstone/a.json", [*games[::2], "{broken"])
+    write(folder / "hearthstone/b.json", [*games[1::2], snapshot(10**6, turn=-1)])
+    write(folder / "dota/a.json", [*drafts.heroes(), *drafts.teams(), *drafts.matches(100, seed=1), {"match_id": 999}])
+    write(folder / "later.json", card_games.snapshots(30, seed=2, cards=30, game_ids=True))
+    write(folder / "pipeline.toml", [PIPELINE])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def local_lake(start, inputs, tmp_path_factory):
+    """What an undisturbed run on one machine gives."""
+    lake = tmp_path_factory.mktemp("local") / "lake"
+    start("matchlake", "run", inputs / "pipeline.toml", "--lake", lake).succeeds()
+    return lake
+
+
+@pytest.fixture(scope="session")
+def s3_inputs(store, inputs):
+    for file in inputs.rglob("*.*"):
+        Location.of(f"s3a://matchlake/inputs/{file.relative_to(inputs)}").write(file.read_bytes())
+    return "s3a://matchlake/inputs"
