@@ -10,7 +10,7 @@ def table(lake, name, **options):
     )
 
 
-def rows(lake, name, **equal):
+def rows(lake, name, /, **equal):
     return [row for row in table(lake, name).to_pylist() if all(row[key] == value for key, value in equal.items())]
 
 

@@ -10,7 +10,8 @@ from matchlake.lake import session
 
 @pytest.fixture(scope="session")
 def spark():
-    return session.start()
+    # On a few rows, generating code for a query takes longer than running it. The cluster tests keep the defaults.
+    return session.start(defaults={"spark.sql.codegen.wholeStage": "false", "spark.sql.shuffle.partitions": "2"})
 
 
 @pytest.fixture

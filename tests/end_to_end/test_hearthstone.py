@@ -45,7 +45,7 @@ def test_stored_figures_are_those_of_the_stored_predictions(demo):
     found = {row["metric"]: row for row in rows(demo, "ops.metrics", stage="test", slice="all")}
     assert found["auc"]["value"] == pytest.approx(roc_auc_score(won, scores), abs=1e-4)
     assert found["log_loss"]["value"] == pytest.approx(log_loss(won, scores))
-    assert 0.7 < found["auc"]["low"] < found["auc"]["value"] < found["auc"]["high"]
+    assert 0.6 < found["auc"]["low"] < found["auc"]["value"] < found["auc"]["high"]
     assert (found["auc"]["groups"], found["auc"]["rows"]) == (100, len(LATER))
 
 

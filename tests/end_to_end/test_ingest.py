@@ -1,5 +1,6 @@
 import json
 import shutil
+from operator import itemgetter
 
 import power_log
 import pytest
@@ -143,7 +144,7 @@ def test_fetch_resumes_after_faults_and_finds_a_late_match(lake, opendota):
 
     late = opendota.matches.pop(4)
     opendota.daily_calls = 13
-    assert [fetch(route="matches")[name] for name in ("stored", "complete")] == [10, False]
+    assert itemgetter("stored", "complete")(fetch(route="matches")) == (10, False)
     opendota.daily_calls, opendota.timeout_over_rows = 3000, 10
     answer, pages = opendota.answer, []
 
@@ -157,7 +158,7 @@ def test_fetch_resumes_after_faults_and_finds_a_late_match(lake, opendota):
         fetch()
     opendota.answer = answer
     opendota.matches.append(late)
-    assert [fetch()[name] for name in ("fetched", "stored")] == [11, 20]
+    assert itemgetter("fetched", "stored")(fetch()) == (11, 20)
     assert column(lake, "dota.matches", "match_id", patch="1.00") == list(range(1, 31))
     assert len(rows(lake, "dota.picks_bans")) == 30 * 20
     assert (len(rows(lake, "dota.heroes")), len(rows(lake, "dota.teams"))) == (48, 8)

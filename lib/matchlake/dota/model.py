@@ -27,7 +27,7 @@ class DraftModel:
 
     @cached_property
     def embedding(self) -> np.ndarray:
-        """The blog's own vectors; or what a hero, as an ally, adds to the network's first layer, in fewer dimensions."""
+        """The blog's own vectors; or what a hero, as an ally, adds to the network's first layer, compressed."""
         vectors = self.weights["embedding"][:-1]
         if self.recipe == "blog":
             return vectors

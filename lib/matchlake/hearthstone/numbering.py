@@ -57,7 +57,7 @@ class Places:
 
     def lines_by_file(self, sources: list[str]) -> DataFrame:
         """Each record's `line`, taking the files in the order given."""
-        rank = F.array_position(F.lit(sources), F.col("source"))  # type: ignore[arg-type]
+        rank = F.call_function("array_position", F.lit(sources), F.col("source"))
         return self.records.select(ID, (F.row_number().over(Window.orderBy(rank, "position")) - 1).alias("line"))
 
 
