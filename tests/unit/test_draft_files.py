@@ -88,6 +88,13 @@ def test_an_illegal_draft_is_rejected(tmp_path, edit, reason):
     assert reason in reject["reason"]
 
 
+@pytest.mark.parametrize("change", [{"patch": "7.3E+00"}, {"start_time": 1_700_000_000_000}])
+def test_a_patch_or_a_time_that_would_be_misread_is_rejected(tmp_path, change):
+    rows, (reject,), _ = read(tmp_path, a_jsonl=as_lines([MATCHES[0] | change]))
+    assert rows == []
+    assert next(iter(change)) in reject["reason"]
+
+
 def test_heroes_patches_and_listings_become_reference_rows(tmp_path):
     heroes = {"1": {"id": 1, "localized_name": "Ash Blade"}}
     patches = [{"id": 49, "name": "7.30", "date": "1970-01-02T00:00:00Z"}]

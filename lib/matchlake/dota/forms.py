@@ -95,6 +95,7 @@ def _take_reference(item: Any, tally: Tally) -> bool:
     with contextlib.suppress(msgspec.ValidationError):
         if "localized_name" in item:
             hero = msgspec.convert(item, Hero, strict=False)
+            hero.roles = hero.roles and [role.strip().capitalize() for role in hero.roles]
             row = msgspec.structs.asdict(hero) | {"hero_id": hero.id, "name": hero.localized_name}
             tally.references[HEROES.name, hero.id] = row
             return True

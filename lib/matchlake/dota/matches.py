@@ -18,10 +18,11 @@ from matchlake.quality.staging import Format, Parsed
 
 INPUT = pa.schema([field for field in MATCHES.arrow if field.name not in ("dataset", "source", "position")])
 MAX_STEPS = 64
+PATCH = re.compile(r"[0-9]+\.[0-9]+[a-z]?")
 FACTS = (
     "match_id",
     "game_mode",
-    "duration",
+    "start_time",
     "steps",
     "radiant_picks",
     "dire_picks",
@@ -105,6 +106,8 @@ def _normalised(match: Any) -> Any:
         match.patch, match.patch_id = None, min(abs(int(match.patch)), 2**30)
     elif match.patch is not None:
         match.patch = patch_name(match.patch) or None
+        if match.patch and not PATCH.fullmatch(match.patch):
+            raise ValueError(f"patch {match.patch[:20]!r} is not a version such as 7.35")
     for side in ("radiant_team_id", "dire_team_id"):
         setattr(match, side, getattr(match, side) or None)
     if match.match_id is None:

@@ -2,13 +2,12 @@
 
 import calendar
 import logging
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from matchlake.dota.matches import patch_name
+from matchlake.dota.matches import PATCH, patch_name
 from matchlake.dota.opendota import ATTEMPTS, Client, QueryFailed
 from matchlake.lake.errors import UsageError
 
@@ -57,7 +56,7 @@ class Scope:
         if not (self.patches or self.since or self.leagues or self.teams):
             raise UsageError("say what to fetch: --patch, --since, --league or --team")
         # Explorer takes no parameters, so only what cannot be more than a value gets into its SQL.
-        if odd := [patch for patch in self.patches if not re.fullmatch(r"[0-9]+\.[0-9]+[a-z]?", patch)]:
+        if odd := [patch for patch in self.patches if not PATCH.fullmatch(patch)]:
             raise UsageError(f"{odd[0]!r} is not a patch; write it like 7.35")
 
     def sql(self) -> str:

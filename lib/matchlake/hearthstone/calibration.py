@@ -74,10 +74,12 @@ def blend(logits: np.ndarray, won: np.ndarray) -> tuple[np.ndarray, float]:
     """Logistic regression with no negative weight, drawn toward a plain average when games are few."""
     inputs = np.column_stack([logits, np.ones(len(won))])
     average = np.append(np.full(logits.shape[1], 1 / logits.shape[1]), 0)
+    # With a game's 50 rows counting as one: a spread of 0.5 for a weight. The members know the base rate already, so
+    # the bias gets 0.1.
+    prior = np.append(np.full(logits.shape[1], 100), 2500)
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         z, gap = inputs @ weights, weights - average
-        prior = 100  # In rows: a spread of about 0.5 a weight, with a game's 50 rows counting as one.
         loss = np.logaddexp(0, z).sum() - z @ won + prior * gap @ gap
         return loss / len(won), (inputs.T @ (special.expit(z) - won) + 2 * prior * gap) / len(won)
 

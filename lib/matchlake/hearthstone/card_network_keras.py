@@ -28,11 +28,6 @@ class Settings:
     hide_cards: float = 0.3
     hide_heroes: float = 0.15
 
-    @classmethod
-    def for_rows(cls, rows: int) -> "Settings":
-        """Fewer rows mean fewer games: stop sooner, before the networks learn them by heart."""
-        return cls(steps=int(np.clip(3.3 * rows**0.5, 100, 3000)))
-
 
 class CardNetworks(keras.Model):
     def __init__(self, networks: int, attributes: int, identities: int, context: int, settings: Settings) -> None:

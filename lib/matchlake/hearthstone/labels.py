@@ -85,6 +85,8 @@ def _read_csv(source: Source) -> pa.Table:
 
 
 def _values(cells: pd.Series, source: Source) -> np.ndarray:
+    if cells.empty:
+        raise DataRefused(f"{source.name} holds no labels")
     values = cells.map(VALUES)
     if values.isna().any():
         line = values.isna().idxmax()

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from matchlake.hearthstone import calibration, card_network
+from matchlake.hearthstone.card_network import Weights
 from matchlake.hearthstone.members import Member
 from matchlake.hearthstone.model import ROUTES, Route, first_layer
 from matchlake.hearthstone.recipes import Plan, Settings, Trained, fit_across_executors, fit_in_tasks, in_order_of_part
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 # A game's snapshots are nearly alike, so a sample teaches nearly as much as all of them.
 NETWORK_ROWS = 800_000
 BOOSTING_ROWS = 200_000
+PLENTY_OF_ROWS = 1_000_000
 SHARD_ROWS = 100_000
 FOLD_ROWS = {"default": 80_000, "fast": 50_000}
 HELD_OUT_ROWS = {"default": 150_000, "fast": 80_000}
@@ -54,10 +56,10 @@ def train(sample: Sample, settings: Settings) -> Trained:
     everything = sample.collect(sample.rows(HELD_OUT_ROWS["fast"] if is_fast else NETWORK_ROWS))
     held = in_order_of_part(everything.take(np.arange(min(len(everything), HELD_OUT_ROWS[settings.recipe]))))
     if not is_fast:
-        networks = _networks(space, everything, seed)
-        members.append(_network_member(networks, len(everything)))
+        shipped, for_folds = _networks(space, everything, held, sample.population, seed)
+        members.append(_network_member(shipped, len(everything)))
         for fold in folds:
-            by_fold[fold].append(_network_member(card_network.one_of(networks, fold), 0))
+            by_fold[fold].append(_network_member(for_folds[fold], 0))
 
     def held_out(states: States, fold: int) -> np.ndarray:
         return first_layer(by_fold[fold], space, states)
@@ -85,13 +87,29 @@ def _linear() -> Plan:
     return Plan("logistic", "linear", {"C": 0.003, "curved": True})
 
 
-def _networks(space: Space, block: Block, seed: int) -> card_network.Weights:
-    log.info("Fitting the card network on %s rows, by Keras", f"{len(block):,}")
+def _networks(space: Space, block: Block, held: Block, population: int, seed: int) -> tuple[Weights, list[Weights]]:
+    """The networks to ship, and the one that answers for each fold.
+
+    Few games are soon learnt by heart, and a count of rows does not tell how many there are. So unless rows are
+    plenty, shorter trainings are tried too. No fold has a say in the length that it is judged by.
+    """
     from matchlake.hearthstone import card_network_keras
 
-    settings = card_network_keras.Settings.for_rows(len(block))
-    return card_network_keras.train(space, block.states, block.won, block.part, len(FOLDS), settings, seed)[0]
+    folds, runs, losses = range(len(FOLDS)), [], []
+    longest = int(np.clip(3.3 * len(block) ** 0.5, 100, 3000))
+    for steps in [longest] if population > PLENTY_OF_ROWS else [longest // 10, longest // 3, longest]:
+        log.info("Fitting the card network on %s rows for %d steps, by Keras", f"{len(block):,}", steps)
+        settings = card_network_keras.Settings(steps=steps)
+        runs.append(card_network_keras.train(space, block.states, block.won, block.part, len(folds), settings, seed)[0])
+        some = held.take(np.arange(0, len(held), len(held) // 30_000 + 1))
+        logits = card_network.logits(runs[-1], space, some.states)[np.arange(len(some)), some.part]
+        losses.append(np.bincount(some.part, np.logaddexp(0, logits) - logits * some.won, len(folds)))
+        if len(losses) > 1 and losses[-1].sum() > losses[-2].sum():
+            break
+    totals = np.sum(losses, axis=1)
+    chosen = (totals[:, None] - losses).argmin(axis=0)
+    return runs[totals.argmin()], [card_network.one_of(runs[chosen[fold]], fold) for fold in folds]
 
 
-def _network_member(weights: card_network.Weights, rows: int) -> Member:
+def _network_member(weights: Weights, rows: int) -> Member:
     return Member("card_network", "card_network", "Keras", rows, [pack(weights)])

@@ -1,6 +1,7 @@
 """The report's charts. Each takes rows of a table and gives a Plotly figure."""
 
 from html import escape
+from itertools import cycle
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -8,6 +9,7 @@ from plotly.subplots import make_subplots
 
 BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#9ca3af"
 ROLE_COLOURS = {"blue": BLUE, "red": "#dc2626", "purple": "#9333ea", "grey": GREY}
+SERIES_COLOURS = (BLUE, ORANGE, "#16a34a", "#9333ea")
 SWINGS = 3
 
 
@@ -38,14 +40,14 @@ def curve(points: pd.DataFrame, x: str, y: str) -> go.Figure:
     figure = go.Figure(
         go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": GREY, "dash": "dot"}, showlegend=False)
     )
-    for name, rows in points.sort_values("point").groupby("series"):
-        figure.add_scatter(x=rows.x, y=rows.y, name=escape(str(name)), mode="lines")
+    for colour, (name, rows) in zip(cycle(SERIES_COLOURS), points.sort_values("point").groupby("series")):
+        figure.add_scatter(x=rows.x, y=rows.y, name=escape(str(name)), mode="lines", line_color=colour)
     return styled(figure, x, y)
 
 
 def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
     figure = go.Figure()
-    for name, rows in figures.groupby("series"):
+    for colour, (name, rows) in zip(cycle(SERIES_COLOURS), figures.groupby("series")):
         is_turn = x == "turn"
         rows = rows.assign(x=rows.slice_value.astype(int) if is_turn else rows.slice_value + " cards").sort_values("x")
         error = {"array": rows.high - rows.value, "arrayminus": rows.value - rows.low, "thickness": 1, "width": 2}
@@ -56,8 +58,10 @@ def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
             name=escape(str(name)),
             mode="lines+markers" if is_turn else "markers",
         )
-    return styled(figure, "turn (the last includes all later ones)" if x == "turn" else x, "AUC").update_layout(
-        scattermode="group", showlegend=True
+    return (
+        styled(figure, "turn (the last includes all later ones)" if x == "turn" else x, "AUC")
+        .update_yaxes(range=[0.4, 1.02])
+        .update_layout(scattermode="group", showlegend=True)
     )
 
 
