@@ -2,9 +2,11 @@
 
 from deltalake import DeltaTable
 
+from matchlake.lake.store import Store
+
 
 def table(lake, name, **options):
-    root = str(getattr(lake, "root", lake)).replace("s3a://", "s3://")
+    root = str(lake.root if isinstance(lake, Store) else lake).replace("s3a://", "s3://")
     return DeltaTable(f"{root}/{name.replace('.', '/')}", storage_options=options or None).to_pyarrow_table(
         engine="datafusion"
     )

@@ -27,8 +27,10 @@ def assert_same_tables(lake, expected):
             for t in (found, wanted)
         )
         assert found == wanted, name
-    found, wanted = (read(root, "hearthstone.predictions").sort_by("gamestate_id") for root in (lake, expected))
-    assert found["gamestate_id"].equals(wanted["gamestate_id"])
+    found, wanted = (
+        read(root, "hearthstone.predictions").to_pandas().sort_values("gamestate_id") for root in (lake, expected)
+    )
+    assert found.gamestate_id.tolist() == wanted.gamestate_id.tolist()
     # A fit on two executors does not repeat exactly.
     assert np.corrcoef(found["win_probability"], wanted["win_probability"])[0, 1] > 0.95
     assert read(lake, "ops.models")["is_current"].to_pylist() == [True]
@@ -36,4 +38,5 @@ def assert_same_tables(lake, expected):
 
 
 def statuses(lake, job="run"):
-    return [run["status"] for run in read(lake, "ops.runs").sort_by("run_id").to_pylist() if run["job"] == job]
+    runs = read(lake, "ops.runs").to_pandas().sort_values("run_id")
+    return runs.status[runs.job == job].tolist()

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pyspark
 import pytest
 from records import snapshot, write
-from services import BIN, SECRET, Process, free_port, wait_for
+from services import BIN, SECRET, Process, free_port, upload, wait_for
 
 from matchlake.demo import card_games, drafts
 from matchlake.lake.location import Location
@@ -94,6 +94,4 @@ def local_lake(start, inputs, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def s3_inputs(store, inputs):
-    for file in inputs.rglob("*.*"):
-        Location.of(f"s3a://matchlake/inputs/{file.relative_to(inputs)}").write(file.read_bytes())
-    return "s3a://matchlake/inputs"
+    return upload(inputs, "inputs")

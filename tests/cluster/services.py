@@ -8,6 +8,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from matchlake.lake.location import Location
+
 BIN = Path(__file__).parents[2] / "docker" / "bin"
 SECRET = "a-secret-for-tests-only"
 
@@ -29,6 +31,12 @@ def wait_for(condition, seconds=180):
                 return found
         time.sleep(0.1)
     raise TimeoutError(f"waited {seconds} s for {condition}")
+
+
+def upload(folder, name):
+    for file in filter(Path.is_file, folder.rglob("*")):
+        Location.of(f"s3a://matchlake/{name}/{file.relative_to(folder)}").write(file.read_bytes())
+    return f"s3a://matchlake/{name}"
 
 
 class Process:

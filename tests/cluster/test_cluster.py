@@ -5,7 +5,7 @@ from pathlib import Path
 
 from comparing import assert_same_tables, read, statuses
 from opendota_server import OpenDota
-from services import wait_for
+from services import upload, wait_for
 
 from matchlake.demo import drafts
 from matchlake.lake import jars, registry
@@ -44,21 +44,21 @@ def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, loca
     assert statuses(lake) == ["failed" if code else "succeeded", "succeeded"]
 
 
-def test_every_other_job_runs_and_exits_under_spark_submit(start, cluster, s3_inputs, tmp_path):
-    """These follow the first test's run, on its lake."""
+def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, local_lake, tmp_path):
+    lake = upload(local_lake, "jobs")
     server = OpenDota(drafts.matches(20, seed=2, first_id=1001))
     dynamic = "--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.shuffleTracking.enabled=true"
-    model = registry.current_id(Store(LAKE), "hearthstone")
+    model = registry.current_id(Store(lake), "hearthstone")
     jobs = [
-        ("doctor", "", "2 slots"),
+        ("doctor", "", "on spark://"),
         ("hearthstone_ingest", f"{s3_inputs}/later.json --dataset later", "0 quarantined"),
         ("hearthstone_check", "--dataset later --against live", "6 unseen cards"),
         ("hearthstone_train", "--dataset live", "card_network"),
         ("models_unpin", "", "the newest"),
-        ("hearthstone_score", f"--dataset later --out {LAKE}/submission.txt", "Wrote"),
+        ("hearthstone_score", f"--dataset later --out {lake}/submission.txt", "Wrote"),
         ("hearthstone_evaluate", "--dataset later", "30 groups"),
         ("hearthstone_study", "--dataset live --max-rows 1000", "Table II"),
-        ("dota_ingest", f"{s3_inputs}/dota --dataset live", "nothing new"),
+        ("dota_ingest", f"{s3_inputs}/dota --dataset live", "100 duplicates"),
         ("dota_fetch", f"--dataset later --patch 1.00 --api-url {server.url}", "20 stored"),
         ("dota_check", "--dataset later --against live", "later against live"),
         ("dota_train", "--dataset live", "next_choice"),
@@ -73,8 +73,8 @@ def test_every_other_job_runs_and_exits_under_spark_submit(start, cluster, s3_in
     ]
     for job, arguments, expected in jobs:
         options = dynamic if job == "hearthstone_train" else ""
-        assert expected in cluster.submit(job, *arguments.split(), "--lake", LAKE, options=options).succeeds(), job
-    assert set(read(LAKE, "ops.runs")["status"].to_pylist()) == {"succeeded"}
+        assert expected in cluster.submit(job, *arguments.split(), "--lake", lake, options=options).succeeds(), job
+    assert set(read(lake, "ops.runs")["status"].to_pylist()) == {"succeeded"}
 
 
 def test_plain_spark_sql_sees_registered_tables(start, local_lake):

@@ -55,6 +55,8 @@ def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
             x=rows.x,
             y=rows.value,
             error_y=error,
+            line_color=colour,
+            marker_color=colour,
             name=escape(str(name)),
             mode="lines+markers" if is_turn else "markers",
         )
