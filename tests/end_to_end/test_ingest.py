@@ -69,10 +69,15 @@ def test_a_quarantined_record_keeps_its_line_among_labels(lake, tmp_path):
             (5, 1),
         ]
     with pytest.raises(DataRefused, match="contradicts"):
+        ingest(lake, file, labels=write(tmp_path / "wrong.txt", "00011"))
+    with pytest.raises(DataRefused, match="contradicts"):
         ingest(lake, dataset="later", labels=write(tmp_path / "other.csv", ["gamestate_id,decision", "4,0"]))
 
 
 def test_labels_for_records_out_of_id_order_need_the_order_stated(lake, tmp_path):
+    without_ids = [write(tmp_path / f"{turn}.json", [snapshot(None, turn=turn)]) for turn in (1, 2)]
+    with pytest.raises(DataRefused, match="pass --label-order file,"):
+        ingest(lake, *without_ids, labels=write(tmp_path / "two.txt", "10"))
     file, labels = (
         write(tmp_path / "a.json", [snapshot(3), snapshot(1), snapshot(2)]),
         write(tmp_path / "labels.txt", "100"),
@@ -90,6 +95,11 @@ def test_files_whose_ids_restart_are_refused_and_then_renumbered(lake, tmp_path)
     assert ingest(lake, *files, renumber=True) == (6, 6, 0, 0)
     assert ingest(lake, shutil.copy(files[1], tmp_path / "copy.json"), renumber=True) == (3, 0, 0, 3)
     assert column(lake, "hearthstone.features", "gamestate_id") == [1, 2, 3, 10**9 + 1, 10**9 + 2, 10**9 + 3]
+    labels = write(tmp_path / "labels.csv", ["gamestate_id,decision", "2,1"])
+    with pytest.raises(DataRefused, match="was renumbered"):
+        ingest(lake, labels=labels)
+    ingest(lake, files[1], labels=labels, renumber=True)
+    assert column(lake, "hearthstone.features", "gamestate_id", decision=1) == [10**9 + 2]
 
 
 def test_the_wrong_file_is_refused_whole_and_a_users_suite_is_obeyed(lake, tmp_path):
@@ -138,6 +148,14 @@ def test_a_log_that_has_grown_is_stored_once_and_gets_its_label(lake, tmp_path):
     assert column(lake, "hearthstone.features", "decision") == [1, 1, 1]
 
 
+def test_matches_that_share_a_position_keep_their_own_drafts(lake, tmp_path):
+    matches = list(drafts.matches(5, seed=1))
+    file = write(tmp_path / "a.json", [[{"rows": matches[:3]}, {"rows": matches[2:]}]])
+    assert api.run(lake, "dota ingest", paths=file, dataset="d").details["duplicates"] == 1
+    stored = sorted((row["match_id"], row["hero_id"]) for row in rows(lake, "dota.picks_bans", step=0))
+    assert stored == [(match["match_id"], match["picks_bans"][0]["hero_id"]) for match in matches]
+
+
 def test_fetch_resumes_after_faults_and_finds_a_late_match(lake, opendota):
     def fetch(**options):
         return api.run(lake, "dota fetch", dataset="d", patch=["1.00"], api_url=opendota.url, **options).details
@@ -158,7 +176,7 @@ def test_fetch_resumes_after_faults_and_finds_a_late_match(lake, opendota):
         fetch()
     opendota.answer = answer
     opendota.matches.append(late)
-    assert itemgetter("fetched", "stored")(fetch()) == (11, 20)
+    assert itemgetter("fetched", "stored")(fetch()) == (11, 11)
     assert column(lake, "dota.matches", "match_id", patch="1.00") == list(range(1, 31))
     assert len(rows(lake, "dota.picks_bans")) == 30 * 20
     assert (len(rows(lake, "dota.heroes")), len(rows(lake, "dota.teams"))) == (48, 8)

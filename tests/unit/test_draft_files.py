@@ -55,6 +55,16 @@ def test_csv_exports_as_a_spreadsheet_saves_them(tmp_path):
     assert read(tmp_path, m_csv=saved, p_csv=picks)[:2] == (clean, [])
 
 
+def test_details_from_several_csv_files_add_up(tmp_path):
+    rows = read(tmp_path, p_csv=spreadsheets()[1], a_csv="match_id,radiant_win\n1,1", b_csv="match_id,patch\n1,7.31")[0]
+    assert (rows[0]["radiant_win"], rows[0]["patch"]) == (True, "7.31")
+
+
+def test_a_rejected_match_does_not_name_its_players(tmp_path):
+    _, (reject,), _ = read(tmp_path, a_json=json.dumps({"match_id": 1, "players": [{"personaname": "Somebody"}]}))
+    assert reject["record"] == '{"match_id":1}'
+
+
 def test_ids_that_a_spreadsheet_rounded_are_refused(tmp_path):
     with pytest.raises(DataRefused, match="line 2: a spreadsheet has rounded"):
         read(tmp_path, p_csv=spreadsheets()[1].replace("\n1,", "\n7.18E+09,"))

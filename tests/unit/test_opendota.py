@@ -44,6 +44,12 @@ def test_pages_shrink_on_a_timeout_and_transient_faults_are_retried(opendota, mo
     assert ids(routes.by_explorer(Client(opendota.url), Scope(["1.00"]), set())) == list(range(1, 31))
 
 
+def test_one_match_that_always_fails_does_not_hold_up_the_rest(opendota):
+    answer = opendota.answer
+    opendota.answer = lambda path, *rest: (500, {}) if path == "/matches/1020" else answer(path, *rest)
+    assert ids(routes.by_matches(Client(opendota.url), Scope(since=1_700_600_600), set(), [])) == [*range(1001, 1020)]
+
+
 def test_an_empty_scope_is_no_error(opendota):
     assert ids(routes.by_explorer(Client(opendota.url), Scope(leagues=[99]), set())) == []
 

@@ -142,6 +142,7 @@ def test_a_pipeline_file_names_an_unknown_setting_and_resolves_its_paths(tmp_pat
     [
         ({"new_labelled": 50}, 149, True, None),
         ({"new_labelled": 50}, 150, False, "there are 50 new labelled rows"),
+        ({"new_labelled": 50}, 60, False, "there are 60 new labelled rows"),
         ({"on_shift": True}, 101, True, "the data has shifted"),
         ({"on_shift": True, "max_age_days": 1}, 100, True, None),
         ({"max_age_days": 9}, 101, False, "the model is over 9 days old"),

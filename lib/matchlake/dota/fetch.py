@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from matchlake.dota import routes
@@ -20,6 +20,7 @@ from matchlake.quality.quarantine import QUARANTINE
 from matchlake.quality.rules import REJECTED_SHARE
 
 Route = Literal["explorer", "matches"]
+DRAFT_DELAY = timedelta(days=2)
 
 
 def inbox_of(lake: Lake, dataset: str) -> Location:
@@ -29,7 +30,7 @@ def inbox_of(lake: Lake, dataset: str) -> Location:
 def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, suite: suites.Suite) -> Summary:
     inbox = inbox_of(lake, dataset)
     known = _known_ids(lake, dataset, inbox)
-    fetched, is_complete = 0, True
+    fetched, is_complete, failure = 0, True, None
     try:
         for page in _pages(client, scope, route, known, inbox):
             if page:
@@ -37,6 +38,8 @@ def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, 
                 fetched += len(page)
     except DailyLimit:
         is_complete = False
+    except MatchlakeError as error:  # What came before it is stored all the same.
+        failure = error
     files = sources.find([inbox.uri], ("jsonl",), lake.root, required=False) if inbox.exists() else []
     # League matches of other modes are no sign of a wrong file, however many there are.
     lenient = suite | {
@@ -46,6 +49,8 @@ def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, 
     for file in files:
         if file.location.name.startswith("matches-"):
             file.location.delete()
+    if failure:
+        raise type(failure)(str(failure), stored.text)
     details = stored.details | {"fetched": fetched, "calls": client.calls, "complete": is_complete}
     lake.run.details.update(details)
     lines = [f"Fetched {fetched:,} new matches in {client.calls:,} calls", stored.text]
@@ -78,7 +83,10 @@ def _save(file: Location, rows: list[dict[str, Any]]) -> None:
 
 def _known_ids(lake: Lake, dataset: str, inbox: Location) -> set[int]:
     """Stored, rejected, or saved by a fetch that was cut short."""
-    rejected = lake.read(QUARANTINE, game=GAME, dataset=dataset).select("record_id")
+    rejected = lake.read(QUARANTINE, game=GAME, dataset=dataset)
+    # A match may be listed before its draft is in, so for a few days one without a draft is asked for again.
+    is_recent = rejected.run_id > f"{datetime.now(UTC) - DRAFT_DELAY:%Y%m%d}"
+    rejected = rejected.where(~(is_recent & rejected.reason.endswith("steps is 0"))).select("record_id")
     ids = lake.read(MATCHES, dataset=dataset).select("match_id").union(rejected)
     pages = [file for file in inbox.listing() if file.name.startswith("matches-")]
     saved = {int(json.loads(line)["match_id"]) for file in pages for line in file.read().splitlines()}

@@ -71,7 +71,9 @@ def _matches_in(chunk: pa.Table, tally: Tally, loose_entries: list[dict[str, Any
             elif not _take_reference(item, tally):
                 origins.append(origin)
                 offsets.append(offset)
-                texts.append(text if item is value else _line(item))
+                # These name the players, and would otherwise be kept with a match that is quarantined.
+                personal = [item.pop(key, None) for key in ("players", "chat")] if isinstance(item, dict) else []
+                texts.append(text if item is value and not any(personal) else _line(item))
     matches = chunk.take(pa.array(origins, pa.int64()))
     replaced = {"text": pa.array(texts, pa.large_binary()), "position": matches["position"].to_numpy() + offsets}
     return pa.table({name: replaced.get(name, matches[name]) for name in matches.column_names}, chunk.schema)
@@ -141,7 +143,9 @@ def _from_spreadsheets(pieces: list[Piece], tally: Tally) -> Iterator[pa.Table]:
         if "hero_id" in cells.columns:
             drafts[piece] = _drafts_of(rows)
         else:
-            details |= {row.get("match_id", ""): (piece, row["line"], row) for row in rows}
+            for row in rows:
+                key = row.get("match_id", "")
+                details[key] = piece, row["line"], (details[key][2] if key in details else {}) | row
             tally.notes.append(f"{piece.source.name}: details of {len(rows):,} matches")
     if not drafts:
         raise DataRefused(f"{pieces[0].source.name} has no hero_id column; give the CSV of picks and bans with it")
@@ -164,7 +168,7 @@ def _drafts_of(entries: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
         steps = {
             repr(step): step for step in ({name: row[name] for name in ENTRY_COLUMNS if name in row} for row in rows)
         }
-        shared = {name: value for name, value in rows[0].items() if name not in ENTRY_COLUMNS}
+        shared = {name: value for row in rows[::-1] for name, value in row.items() if name not in ENTRY_COLUMNS}
         matches[key] = shared | {"picks_bans": list(steps.values())}
     return matches
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from matchlake.dota.matches import PATCH, patch_name
 from matchlake.dota.opendota import ATTEMPTS, Client, QueryFailed
-from matchlake.lake.errors import UsageError
+from matchlake.lake.errors import MatchlakeError, UsageError
 
 log = logging.getLogger(__name__)
 
@@ -107,16 +107,21 @@ def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]
 def by_matches(client: Client, scope: Scope, known: set[int], spans: Sequence[tuple[float, float]]) -> Iterator[Page]:
     """One call for each match, newest first. `spans` are the times of the wanted patches."""
     cursor: dict[str, int] = {}
+    failures = 0
     oldest = max(scope.since or 0, min((start for start, _ in spans), default=0))
     while listing := client.get("/proMatches", **cursor):
         for row in listing:
             is_in_patch = not spans or any(start <= row["start_time"] < end for start, end in spans)
-            if (
-                row["match_id"] not in known
-                and scope.lists(row)
-                and is_in_patch
-                and (match := client.get(f"/matches/{row['match_id']:d}"))
-            ):
+            if row["match_id"] in known or not scope.lists(row) or not is_in_patch:
+                continue
+            try:
+                match, failures = client.get(f"/matches/{row['match_id']:d}"), 0
+            except MatchlakeError:
+                if (failures := failures + 1) > 2:  # It is the server, not the match.
+                    raise
+                log.warning("Left match %d for the next fetch: the server fails on it", row["match_id"])
+                continue
+            if match:
                 names = {name: row.get(name) for name in ("radiant_name", "dire_name")}
                 yield [{name: match.get(name) for name in (*KEPT, "patch")} | names]
         cursor = {"less_than_match_id": min(row["match_id"] for row in listing)}

@@ -88,7 +88,9 @@ def train(
 
 
 def later_than(matches: DataFrame, *models: StoredModel) -> Drafts:
-    newest = max(0, *(model.manifest["newest_match_id"] for model in models))
+    ends = [model.manifest["newest_match_id"] for model in models]
+    # Nothing can be shown to be later than drafts that had no ids.
+    newest = max(ends) if min(ends) > 0 else 2**63 - 1
     return collect_drafts(matches.where(F.col("match_id") > newest), MOST_MATCHES)
 
 
@@ -98,7 +100,7 @@ def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None,
     if not len(drafts):
         raise MatchlakeError(
             f"{name} has no match later than model {stored.id} was trained on; "
-            "evaluate on later matches, or see the validation figures in ops.metrics"
+            "both sides need match ids. Evaluate on later matches, or see the validation figures in ops.metrics"
         )
     model = DraftModel.load(stored)
     figures = measures.metrics(

@@ -10,7 +10,7 @@ from matchlake.hearthstone.features import FEATURE_CACHE
 from matchlake.hearthstone.numbering import ID, Places
 from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.tables import FEATURES, GAME, SNAPSHOTS
-from matchlake.lake.errors import DataRefused
+from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.job import Summary
 from matchlake.lake.tables import Lake
 from matchlake.quality import intake, suites
@@ -34,16 +34,33 @@ def ingest(
     will_edit = given_labels is not None or renumber
     batch = intake.stage(lake, SNAPSHOT_FILES, FEATURE_CACHE, dataset, due, suite, will_edit)
     with batch.discarded_on_error():
-        if renumber:
+        # A CSV has the file's own ids; lines follow the order of the new ones.
+        by_own_ids = given_labels is not None and ID in given_labels.column_names
+        if renumber and by_own_ids and len(due) > 1:
+            raise UsageError("with --renumber, a CSV of labels can go with only one file, since ids repeat")
+        if renumber and not by_own_ids:
             batch = numbering.renumber(batch)
         if given_labels is not None:
             batch = _labelled(batch, given_labels, label_order)
+        if renumber and by_own_ids:
+            batch = numbering.renumber(batch)
+        if given_labels is not None and not batch.rivals().isEmpty():
+            content = F.xxhash64(*SNAPSHOT_FILES.content).alias("content")
+            given = batch.rows.select(ID, content, F.col("decision").alias("label"))
+            labels.refuse_contradiction(
+                batch.rivals().select(ID, content, "decision").join(given, [ID, "content"], "inner")
+            )
     return intake.commit(batch, vet=None if renumber else numbering.refuse_restarted_ids)
 
 
 def label_stored(lake: Lake, dataset: str, given_labels: pa.Table, order: labels.Order | None) -> Summary:
     """Labels that arrive after their snapshots."""
     lake.require(SNAPSHOTS, [dataset])
+    is_low = ID in given_labels.column_names and given_labels[ID].to_numpy().max() < numbering.FILE_STRIDE
+    if is_low and numbering.is_renumbered(lake.read(SNAPSHOTS, dataset=dataset)):
+        raise DataRefused(
+            f"{dataset} was renumbered, so these ids fit several files; name the file too, with --renumber"
+        )
     found = labels.by_id(lake, given_labels, Places.stored(lake, dataset), order, [])
     rows = lake.read(SNAPSHOTS, dataset=dataset).select("dataset", ID, "decision").join(found, ID, "inner")
     labels.refuse_contradiction(rows)

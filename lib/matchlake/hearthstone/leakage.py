@@ -14,7 +14,7 @@ SHARED_SIGNATURES = 0.01
 
 def remember(folder: Location, rows: DataFrame) -> None:
     """Kept with the model, so that it outlives the dataset and its Delta history."""
-    rows.select(splits.group().alias("group"), "turn_signature").write.parquet((folder / FOLDER).uri)
+    rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").write.parquet((folder / FOLDER).uri)
 
 
 def untouched(rows: DataFrame, model: StoredModel) -> DataFrame:
@@ -23,7 +23,7 @@ def untouched(rows: DataFrame, model: StoredModel) -> DataFrame:
     A game id settles it. Without one, a dataset that the model was trained on, or that repeats turns from its
     training, may hold the rest of those games anywhere in their matchups, so only other matchups are safe.
     """
-    trained = rows.sparkSession.read.schema("group string, turn_signature long").parquet(
+    trained = rows.sparkSession.read.schema("game_id string, matchup string, turn_signature long").parquet(
         (model.folder / FOLDER).literal_uri
     )
     signatures = trained.select("turn_signature").dropna()
@@ -34,15 +34,19 @@ def untouched(rows: DataFrame, model: StoredModel) -> DataFrame:
     shares = repeats.union(signed.select("dataset", F.lit(0), F.lit(1))).groupBy("dataset").sum().collect()
     sharing = [dataset for dataset, repeated, total in shares if repeated > max(2, SHARED_SIGNATURES * total)]
     is_suspect = F.col("dataset").isin(sharing + model.manifest["datasets"])
-    groups = trained.select(F.col("group").alias("trained_group")).distinct()
-    # Trained without game ids, the model knows its games by matchup alone.
-    known_as = F.when(F.col("game_id").isNotNull() | is_suspect, splits.group())
-    fresh = rows.join(groups, known_as == F.col("trained_group"), "left_anti")
-    if sharing:
-        by_turn = (
-            fresh.join(signatures, "turn_signature", "left_semi")
-            .select(splits.group().alias("trained_group"))
-            .distinct()
+    games = trained.select(F.col("game_id").alias("trained_id"), "matchup").distinct()
+    own_id, trained_id = F.col("game_id"), F.col("trained_id")
+    fresh = rows
+    # As separate equi-joins: one join on the matchup alone would pair each row with thousands of games.
+    for known, same in (
+        (games, own_id == trained_id),
+        (games.select("matchup").distinct(), own_id.isNull() & is_suspect),
+        (games.where(trained_id.isNull()), is_suspect),
+    ):
+        fresh = fresh.join(known, (splits.matchup() == F.col("matchup")) & same, "left_anti")
+    if sharing:  # The same games may have been given other ids.
+        repeating = (
+            fresh.join(signatures, "turn_signature", "left_semi").select(splits.group().alias("seen")).distinct()
         )
-        fresh = fresh.join(by_turn, F.when(is_suspect, splits.group()) == F.col("trained_group"), "left_anti")
+        fresh = fresh.join(repeating, is_suspect & (splits.group() == F.col("seen")), "left_anti")
     return fresh

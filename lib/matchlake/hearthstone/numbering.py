@@ -7,6 +7,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from matchlake.hearthstone.snapshots import MADE_UP_IDS
 from matchlake.hearthstone.tables import GAME, SNAPSHOTS
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.tables import Lake, collect
@@ -35,12 +36,13 @@ class Places:
         return cls.of(lake.read(SNAPSHOTS, dataset=dataset), lake.read(QUARANTINE, game=GAME, dataset=dataset))
 
     def survey(self) -> tuple[bool, int]:
-        """Whether ids rise through each file, and how many records have none."""
+        """Whether ids rise through each file, and how many records have none of their own."""
         firsts = self.records.groupBy("source", ID).agg(F.min("position").alias("position"), F.count("*").alias("n"))
         before = F.lag(ID).over(Window.partitionBy("source", F.isnull(ID)).orderBy("position"))
+        is_made_up = F.col(ID) >= MADE_UP_IDS
         row = (
-            firsts.withColumn("falls", F.col(ID) < before)
-            .agg(F.bool_or("falls"), F.sum(F.when(F.isnull(ID), F.col("n"))))
+            firsts.withColumn("falls", (F.col(ID) < before) | is_made_up)
+            .agg(F.bool_or("falls"), F.sum(F.when(F.isnull(ID) | is_made_up, F.col("n"))))
             .collect()[0]
         )
         return not row[0], row[1] or 0
@@ -77,6 +79,10 @@ def refuse_restarted_ids(verdicts: DataFrame) -> None:
         )
 
 
+def is_renumbered(snapshots: DataFrame) -> bool:
+    return not snapshots.where(F.col(ID).isin(FILE_STRIDE, FILE_STRIDE + 1)).isEmpty()
+
+
 def renumber(batch: Batch) -> Batch:
     """Give each file its own range of ids. A file that opens like one seen before, under any name, gets that one's."""
     lake, content = batch.lake, F.xxhash64(*batch.form.content).alias("content")
@@ -87,7 +93,7 @@ def renumber(batch: Batch) -> Batch:
     unused = 0 if highest is None else highest // FILE_STRIDE + 1
     openings = collect(batch.rows.where(F.col(ID) <= OPENING_IDS).select("source", ID, content))
     by_source = {source: list(zip(rows[ID], rows.content, strict=True)) for source, rows in openings.groupby("source")}
-    offsets = []
+    offsets, number = [], 0
     for source in batch.sources:
         opening = by_source.get(source.name, [])
         votes = Counter(ranges[record] for record in opening if record in ranges).most_common(1)
@@ -96,8 +102,7 @@ def renumber(batch: Batch) -> Batch:
             number = votes[0][0]
         elif opening:
             number, unused = unused, unused + 1
-        else:
-            number = 0  # Its ids do not restart.
+        # Any other file's ids do not restart: it continues the one before it.
         ranges |= dict.fromkeys(opening, number)
         offsets.append({"source": source.name, "offset": number * FILE_STRIDE})
     table = F.broadcast(lake.frame(pa.Table.from_pylist(offsets)))

@@ -89,7 +89,7 @@ def write_submission(lake: Lake, dataset: str, stored: StoredModel, out: Locatio
     is_ordered, without_id = places.survey()
     if without_id and not is_ordered:
         raise MatchlakeError(
-            f"{without_id:,} quarantined record(s) show no {ID} and the files are not in id order, so their lines "
+            f"{without_id:,} record(s) came with no {ID} and the rest are not in id order, so their lines "
             "cannot be placed; read hearthstone.predictions instead"
         )
     predictions = lake.read(PREDICTIONS, dataset=dataset, model_id=stored.id)

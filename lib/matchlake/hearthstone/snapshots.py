@@ -23,6 +23,8 @@ from matchlake.quality.staging import Format, Parsed, Tally
 
 INPUT = pa.schema([field for field in SNAPSHOTS.arrow if field.name not in ("dataset", "source", "position")])
 MAX_CARDS_IN_A_ZONE = 64
+# Ids from here up are hashes of content, for records that came without one.
+MADE_UP_IDS = 2**62
 _FLAGS = ("charge", "forgetful", "freezing", "shield", "stealth", "taunt", "windfury")
 ON_BOARD = ("name", "attack", "hp_current", "hp_max", "crystals_cost", "can_attack", "frozen", *_FLAGS)
 IN_HAND = {
@@ -82,7 +84,7 @@ def _tidy(text: bytes) -> Any:
             setattr(owner, name, [])
     if snapshot.gamestate_id is None:
         content = msgspec.json.encode([snapshot.game_id, snapshot.turn, snapshot.player, snapshot.opponent])
-        snapshot.gamestate_id = 2**62 + int.from_bytes(hashlib.sha256(content).digest()[:8]) // 4
+        snapshot.gamestate_id = MADE_UP_IDS + int.from_bytes(hashlib.sha256(content).digest()[:8]) // 4
     return snapshot
 
 

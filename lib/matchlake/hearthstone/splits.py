@@ -20,10 +20,14 @@ LEAST_ROWS = 200
 MOST_DEALT_GROUPS = 500
 
 
+def matchup() -> Column:
+    """The pair of heroes; unordered, since both players may record a game."""
+    return F.concat_ws("-", F.lit("matchup"), F.least(*HERO_COLUMNS), F.greatest(*HERO_COLUMNS))
+
+
 def group() -> Column:
-    """What a game never crosses: its id, else its unordered pair of heroes, since both players may record it."""
-    matchup = F.concat_ws("-", F.lit("matchup"), F.least(*HERO_COLUMNS), F.greatest(*HERO_COLUMNS))
-    return F.coalesce("game_id", matchup)
+    """What a game never crosses."""
+    return F.coalesce("game_id", matchup())
 
 
 def chance(*columns: Column | str, seed: int) -> Column:
@@ -38,7 +42,9 @@ def is_withheld() -> Column:
 
 def split(labelled: DataFrame, shares: Sequence[float], by: Split, seed: int) -> tuple[DataFrame, int]:
     """The rows with their `group`, `part` and `rank` (for sampling), and how many there are."""
-    rows = labelled.withColumns({"group": group(), "rank": chance("dataset", "gamestate_id", seed=seed)})
+    # If some rows lack a game id, they may be of any game of their matchup.
+    unit = group() if labelled.where("game_id IS NULL").isEmpty() else matchup()
+    rows = labelled.withColumns({"group": unit, "rank": chance("dataset", "gamestate_id", seed=seed)})
     sizes = rows.groupBy("group").agg(F.count("*").alias("size"), F.sum("decision").alias("wins"))
     some = F.slice(F.collect_list(F.struct("group", "size")), 1, MOST_DEALT_GROUPS + 1)
     count, wins, groups = collect(sizes.agg(F.sum("size"), F.sum("wins"), some)).fillna(0).iloc[0]

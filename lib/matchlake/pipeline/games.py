@@ -14,7 +14,7 @@ from matchlake.dota import training as dota_training
 from matchlake.dota.matches import MATCH_FILES
 from matchlake.dota.model import DraftModel
 from matchlake.dota.selection import select
-from matchlake.hearthstone import ingest, leakage, scoring, splits, training
+from matchlake.hearthstone import ingest, leakage, scoring, training
 from matchlake.hearthstone.features import FEATURE_CACHE
 from matchlake.hearthstone.recipes import Settings
 from matchlake.hearthstone.shift import ROWS_PER_GAME
@@ -80,10 +80,8 @@ class Hearthstone:
             rows = leakage.untouched(rows, model)
         rows = rows.localCheckpoint()
         without_id = F.count(F.when(F.isnull("game_id"), 1)) / ROWS_PER_GAME
-        games, groups = rows.agg(F.count_distinct("game_id") + without_id, F.count_distinct(splits.group())).collect()[
-            0
-        ]
-        if games < least or groups < min(least, 3):
+        games = rows.agg(F.count_distinct("game_id") + without_id).collect()[0][0]
+        if games < least:
             return Contest(int(games), "log loss", [])
         chance = F.when(F.col("decision") == 1, F.col("win_probability")).otherwise(1 - F.col("win_probability"))
         labels = rows.select(*FEATURES.key, "decision")

@@ -17,7 +17,7 @@ def reason_to_train(
     """`last` is the latest attempt, won or lost: the same data would only give the same model again."""
     if last is None:
         return "there is no model yet" if labelled else None
-    is_comparable = set(last.manifest["datasets"]) <= set(datasets)
+    is_comparable = set(last.manifest["datasets"]) <= set(datasets) and labelled >= last.manifest["labelled_rows"]
     new = labelled - last.manifest["labelled_rows"] if is_comparable else labelled
     if new <= 0:
         return None

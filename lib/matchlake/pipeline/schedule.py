@@ -1,8 +1,9 @@
 """One game's scheduled run. What is due follows from the lake itself, so a killed run is simply run again."""
 
+import contextlib
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,8 +69,9 @@ class Schedule:
             self._note("train", "planned", reason)
 
     def run(self) -> None:
-        if files := self._due_files():
-            self._step("ingest", lambda: self.game.ingest(files, self.validity))
+        with self._isolated("ingest"):
+            if files := self._due_files():
+                self._step("ingest", lambda: self.game.ingest(files, self.validity))
         if self.fetching:
             self._step(
                 "fetch",
@@ -77,6 +79,10 @@ class Schedule:
                     self.lake, self.client, self.scope, self.feed.dataset, self.fetching.route, self.validity
                 ),
             )
+        with self._isolated("compare"):
+            self._apply_and_retrain()
+
+    def _apply_and_retrain(self) -> None:
         notes = self._notes()
         if self._is_settled(notes) or self.lake.read(self.game.form.table, dataset=self.feed.dataset).isEmpty():
             return
@@ -184,21 +190,22 @@ class Schedule:
         self._notes_file.write(json.dumps(notes).encode())
 
     def _step(self, step: str, act: Callable[[], Summary]) -> None:
-        """A step that fails for a reason of its own does not keep the others from running."""
-        try:
+        with self._isolated(step):
             with writing(self.lake, f"{self.name} {step}", self.feed.dataset):
                 summary = act()
+            self._note(step, "done", summary.text, summary.details)
+
+    @contextlib.contextmanager
+    def _isolated(self, step: str) -> Iterator[None]:
+        """A step that fails for a reason of its own does not keep the others from running."""
+        try:
+            yield
         except TooLittleData as error:
             self._note(step, "waiting", describe(error))
         except MatchlakeError as error:
             self.errors[step] = error
-            self._note(
-                step,
-                "blocked" if isinstance(error, DataRefused) else "failed",
-                f"{describe(error)}\n{error.findings}".strip(),
-            )
-        else:
-            self._note(step, "done", summary.text, summary.details)
+            status = "blocked" if isinstance(error, DataRefused) else "failed"
+            self._note(step, status, f"{describe(error)}\n{error.findings}".strip())
 
     def _note(self, step: str, status: str, text: str, details: dict[str, Any] | None = None) -> None:
         self.steps.append({"game": self.name, "step": step, "status": status, "text": text, "details": details or {}})

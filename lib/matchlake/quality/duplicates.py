@@ -8,6 +8,8 @@ from pyspark.sql import functions as F
 from matchlake.quality.staging import Format
 
 PLACE = ["source", "position"]
+# A staged row's identity. Its place is none: one position may hold several records.
+STAGED = ["part", "row"]
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Resolution:
     changes: DataFrame
     # The rows that were turned down, with `reason`.
     conflicts: DataFrame
-    # One row for each staged row: its place, key and `verdict` (new, fills, duplicate or conflict).
+    # One row for each staged row: its source, key and `verdict` (new, fills, duplicate or conflict).
     verdicts: DataFrame
 
 
@@ -29,9 +31,10 @@ def resolve(staged: DataFrame, stored: DataFrame, form: Format) -> Resolution:
     """The stored row of a key stands; without one, the first staged row does."""
     gaps = form.fillable
     narrow: list[Column | str] = [form.id, *PLACE, *gaps, F.xxhash64(*form.content).alias("content")]
-    rivals = stored.join(staged.select(form.id), form.id, "left_semi").select(*narrow, F.lit(True).alias("is_stored"))
-    rows = rivals.union(staged.select(*narrow, F.lit(False)))
-    in_order = Window.partitionBy(form.id).orderBy(F.desc("is_stored"), *PLACE)
+    rivals = stored.join(staged.select(form.id), form.id, "left_semi").select(*narrow)
+    rows = rivals.unionByName(staged.select(*narrow, *STAGED), allowMissingColumns=True)
+    rows = rows.withColumn("is_stored", F.isnull("part"))
+    in_order = Window.partitionBy(form.id).orderBy(F.desc("is_stored"), *PLACE, "row")
     of_key = in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
 
     same_content = F.col("content") == F.first("content").over(of_key)
@@ -53,9 +56,9 @@ def resolve(staged: DataFrame, stored: DataFrame, form: Format) -> Resolution:
         .otherwise("duplicate")
     )
     values = [value.alias(name) for name, value in merged.items()]
-    verdicts = rows.select(form.id, *PLACE, *values, "reason", "is_stored", verdict.alias("verdict"))
+    verdicts = rows.select(form.id, "source", *STAGED, *values, "reason", "is_stored", verdict.alias("verdict"))
     verdicts = verdicts.where("NOT is_stored").cache()
-    content = staged.drop(form.id, *gaps)
-    changes = content.join(verdicts.where("verdict IN ('new', 'fills')"), PLACE, "inner")
-    conflicts = staged.join(verdicts.where("verdict = 'conflict'").select(*PLACE, "reason"), PLACE, "inner")
+    changed = verdicts.where("verdict IN ('new', 'fills')").select(*STAGED, *gaps)
+    changes = staged.drop(*gaps).join(changed, STAGED, "inner")
+    conflicts = staged.join(verdicts.where("verdict = 'conflict'").select(*STAGED, "reason"), STAGED, "inner")
     return Resolution(changes, conflicts, verdicts)

@@ -26,6 +26,8 @@ from matchlake.quality.staging import SKIPPED, Format, Stager, Tally
 
 log = logging.getLogger(__name__)
 FILES = Table("ops.files")
+# Up to this many are corrections or slips, whatever their share of the batch.
+MANY_CONFLICTS = 100
 
 
 def changed(lake: Lake, game: str, dataset: str, sources: Sequence[Source]) -> list[Source]:
@@ -105,9 +107,14 @@ def _commit_resolved(batch: Batch, vet: Callable[[DataFrame], None] | None) -> C
     found = resolve(batch)
     try:
         counts = Counter({row[0]: row[1] for row in found.verdicts.groupBy("verdict").count().collect()})
-        if vet and counts["conflict"]:
-            with batch.discarded_on_error():
+        with batch.discarded_on_error():
+            if vet and counts["conflict"]:
                 vet(found.verdicts)
+            if counts["conflict"] > max(MANY_CONFLICTS, counts.total() / 2):
+                raise DataRefused(
+                    f"{counts['conflict']:,} of {counts.total():,} records contradict others with the same "
+                    f"{batch.form.id}, so nothing was stored; give these files a dataset of their own"
+                )
         quarantine.store(batch, found.conflicts if counts["conflict"] else None)
         if counts["fills"]:
             changes = found.changes.withColumn("dataset", F.lit(batch.dataset))
