@@ -5,10 +5,19 @@ import time
 
 
 def bare_session(folder):
-    """A Spark session that makes one Delta commit."""
-    from matchlake.lake import session
+    """A Spark session that makes one Delta commit, without matchlake's settings."""
+    from pyspark.sql import SparkSession
 
-    session.start().range(1).write.format("delta").mode("overwrite").save(f"{folder}/bare")
+    from matchlake.lake import jars, session
+
+    settings = jars.jar_settings({}, s3=False) | {
+        "spark.sql.extensions": session.DELTA_EXTENSION,
+        "spark.sql.catalog.spark_catalog": session.DEFAULTS["spark.sql.catalog.spark_catalog"],
+        "spark.databricks.delta.snapshotPartitions": "2",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.ui.enabled": "false",
+    }
+    SparkSession.builder.config(map=settings).getOrCreate().range(1).write.format("delta").save(f"{folder}/bare")
 
 
 def duckdb(folder, *files):
@@ -32,15 +41,13 @@ def lightgbm(lake):
     import numpy as np
     from deltalake import DeltaTable
 
-    from matchlake.hearthstone.cards import Cards
     from matchlake.hearthstone.model import WinModel
     from matchlake.lake import registry
     from matchlake.lake.store import Store
 
     space = WinModel.load(registry.load(Store(lake), "hearthstone")).space
-    rows = DeltaTable(f"{lake}/hearthstone/features").to_pyarrow_table([("dataset", "=", "train")])
-    cards = Cards.unpack(rows["card_names"].combine_chunks(), rows["card_stats"].combine_chunks())
-    matrix = space.matrix(space.states(np.column_stack([rows[name] for name in space.features]), cards))
+    rows = DeltaTable(f"{lake}/hearthstone/features").to_pyarrow_table(filters=[("dataset", "=", "train")])
+    matrix = np.concatenate([space.matrix(space.states(batch)) for batch in rows.to_batches() if len(batch)])
     started = time.perf_counter()
     data = lightgbm.Dataset(matrix, rows["decision"].to_numpy())
     lightgbm.train({"objective": "binary", "num_leaves": 10, "verbose": -1}, data, 400)
