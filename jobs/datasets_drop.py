@@ -9,8 +9,8 @@ from matchlake.lake.errors import UsageError
 from matchlake.lake.job import Summary, launch
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
+from matchlake.quality import ledger
 from matchlake.quality.drift import DRIFT
-from matchlake.quality.intake import FILES
 from matchlake.quality.quarantine import QUARANTINE
 
 # The truth goes last, so that a drop that was killed can be run again.
@@ -28,11 +28,7 @@ def run(
         holders = [
             name
             for name, tables in TABLES.items()
-            if game in (None, name)
-            and not (
-                lake.read(tables[-1], dataset=dataset).isEmpty()
-                and lake.read(FILES, game=name, dataset=dataset).isEmpty()
-            )
+            if game in (None, name) and (lake.count(tables[-1], dataset=dataset) or ledger.taken(lake, name, dataset))
         ]
         if len(holders) != 1:
             raise UsageError(
@@ -40,7 +36,7 @@ def run(
                 if holders
                 else f"there is no dataset {dataset!r}; see `matchlake datasets list`"
             )
-        for table in (FILES, QUARANTINE, DRIFT):
+        for table in (ledger.FILES, QUARANTINE, DRIFT):
             lake.delete(table, game=holders[0], dataset=dataset)
         if holders == ["dota"]:
             inbox_of(lake, dataset).delete()

@@ -16,6 +16,7 @@ from matchlake.jobs import (
 )
 from matchlake.lake.errors import UsageError
 from matchlake.lake.job import Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.quality import suites
@@ -31,14 +32,12 @@ QUERIES = (
 
 def run(lake: Lake) -> Summary:
     """Run both pipelines on synthetic games, and write a report."""
-    suites.preload()
     inputs = lake.root / "_demo"
-    if (
-        lake.marker.exists() and not inputs.exists()
-    ):  # Its models would become current, and its heroes replace real ones.
+    # Its models would become current, and its heroes replace real ones.
+    if lake.marker.exists() and not inputs.exists():
         raise UsageError(f"{lake.root} holds other data; give the demo a lake of its own with --lake")
     files = write_all(inputs)
-    with writing(lake, "demo") as this:
+    with preloading(suites.LIBRARY), writing(lake, "demo") as this:
         this.details["synthetic"] = True
         log.info("Hearthstone, on synthetic games")
         results = [

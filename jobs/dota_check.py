@@ -6,6 +6,7 @@ from matchlake.dota import shift
 from matchlake.dota.selection import select, title
 from matchlake.lake.errors import UsageError
 from matchlake.lake.job import Datasets, FailOnShift, Patches, Suite, Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.quality import suites
@@ -24,9 +25,8 @@ def run(
     if not against and not against_patch:
         raise UsageError("say what to compare with: --against DATASET, or --against-patch PATCH")
     against = against or dataset
-    suites.preload()
     expectations = suites.load("dota_shift", suite)
-    with writing(lake, "dota check", dataset):
+    with preloading(suites.LIBRARY), writing(lake, "dota check", dataset):
         reference = title(against, against_patch), shift.profile_of(select(lake, against, against_patch))
         return shift.check(
             lake, title(dataset, patch), select(lake, dataset, patch), reference, expectations, fail_on_shift

@@ -1,5 +1,5 @@
+from matchlake.dota.evaluation import evaluate
 from matchlake.dota.tables import GAME
-from matchlake.dota.training import evaluate
 from matchlake.lake import registry
 from matchlake.lake.job import Datasets, ModelId, Patches, Summary, launch
 from matchlake.lake.runs import writing

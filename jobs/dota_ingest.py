@@ -5,6 +5,7 @@ import typer
 from matchlake.dota.ingest import ingest
 from matchlake.dota.matches import MATCH_FILES
 from matchlake.lake.job import Dataset, Suite, Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.quality import sources, suites
@@ -18,9 +19,8 @@ def run(
 ) -> Summary:
     """Store drafts, heroes, teams and patches from JSON or CSV files."""
     files = sources.find(paths, MATCH_FILES.kinds, lake.root)
-    suites.preload()
     validity = suites.load("dota_validity", suite)
-    with writing(lake, "dota ingest", dataset):
+    with preloading(suites.LIBRARY), writing(lake, "dota ingest", dataset):
         return ingest(lake, files, dataset, validity)
 
 

@@ -4,6 +4,7 @@ import typer
 
 from matchlake.dota.training import train
 from matchlake.lake.job import Datasets, Patches, Seed, Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 
@@ -16,7 +17,7 @@ def run(
     seed: Seed = 0,
 ) -> Summary:
     """Train hero embeddings and a draft model, and measure them on the newest matches."""
-    with writing(lake, "dota train", dataset):
+    with writing(lake, "dota train", dataset), preloading("matchlake.lake.networks"):
         return train(lake, dataset, patch, recipe, seed)
 
 

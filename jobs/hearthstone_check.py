@@ -2,6 +2,7 @@ from matchlake.hearthstone import shift
 from matchlake.hearthstone.features import FEATURE_CACHE
 from matchlake.hearthstone.tables import FEATURES
 from matchlake.lake.job import Datasets, FailOnShift, References, Suite, Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.quality import suites
@@ -11,13 +12,12 @@ def run(
     lake: Lake, dataset: Datasets, against: References, fail_on_shift: FailOnShift = False, suite: Suite = None
 ) -> Summary:
     """Flag unseen, vanished and rebalanced cards, shifts in the card distribution, and drift of features."""
-    suites.preload()
     expectations = suites.load("hearthstone_shift", suite)
-    with writing(lake, "hearthstone check", dataset):
+    with preloading(suites.LIBRARY), writing(lake, "hearthstone check", dataset):
         FEATURE_CACHE.refresh(lake)
         sizes = lake.require(FEATURES, [*dataset, *against])
-        reference = shift.profile_of(lake.read(FEATURES, dataset=against), sum(sizes[name] for name in against))
-        features, rows = lake.read(FEATURES, dataset=dataset), sum(sizes[name] for name in dataset)
+        reference = shift.profile_of(lake.locate(FEATURES, dataset=against), sum(sizes[name] for name in against))
+        features, rows = lake.locate(FEATURES, dataset=dataset), sum(sizes[name] for name in dataset)
         return shift.check(
             lake, ", ".join(dataset), features, rows, (", ".join(against), reference), expectations, fail_on_shift
         )

@@ -7,6 +7,7 @@ from matchlake.hearthstone import labels as label_files
 from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
 from matchlake.lake.errors import UsageError
 from matchlake.lake.job import Dataset, Suite, Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.quality import sources, suites
@@ -28,9 +29,8 @@ def run(
         raise UsageError("give the files to ingest, or --labels for snapshots that are already stored")
     files = sources.find(paths or [], SNAPSHOT_FILES.kinds, lake.root, required=bool(paths))
     given = label_files.read(sources.one_file(labels)) if labels else None
-    suites.preload()
     validity = suites.load("hearthstone_validity", suite)
-    with writing(lake, "hearthstone ingest", dataset):
+    with preloading(suites.LIBRARY), writing(lake, "hearthstone ingest", dataset):
         if given is not None and not files:
             return ingest.label_stored(lake, dataset, given, label_order)
         return ingest.ingest(lake, files, dataset, validity, given, label_order, renumber)

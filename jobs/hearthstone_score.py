@@ -2,11 +2,12 @@ from typing import Annotated
 
 import typer
 
-from matchlake.hearthstone import scoring
+from matchlake.hearthstone import scoring, submission
 from matchlake.hearthstone.tables import GAME
 from matchlake.lake import registry
 from matchlake.lake.job import Dataset, FailOnShift, ModelId, Suite, Summary, launch
 from matchlake.lake.location import Location
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.quality import suites
@@ -23,14 +24,13 @@ def run(
     suite: Suite = None,
 ) -> Summary:
     """Predict each snapshot's win probability, after checking the dataset against the model's training data."""
-    suites.preload()
     expectations = suites.load("hearthstone_shift", suite)
-    with writing(lake, "hearthstone score", dataset):
+    with preloading(suites.LIBRARY), writing(lake, "hearthstone score", dataset):
         stored = registry.use(lake, GAME, model)
         summary = scoring.score(lake, dataset, stored, expectations, fail_on_shift)
         if not out:
             return summary
-        lines = scoring.write_submission(lake, dataset, stored, Location.of(out))
+        lines = submission.write(lake, dataset, stored, Location.of(out))
         return Summary(f"{summary.text}\nWrote {lines:,} lines to {out}", summary.details)
 
 

@@ -6,6 +6,7 @@ from matchlake.hearthstone.recipes import Settings
 from matchlake.hearthstone.splits import Split
 from matchlake.hearthstone.training import train
 from matchlake.lake.job import Datasets, Seed, Summary, launch
+from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 
@@ -21,7 +22,8 @@ def run(
     trials: Annotated[int, typer.Option(min=1, help="paper: tuning trials for each member.")] = Settings.trials,
 ) -> Summary:
     """Train a win model, and measure it on held-out games."""
-    with writing(lake, "hearthstone train", dataset):
+    networks = ["matchlake.lake.networks"] * (recipe == "default")
+    with writing(lake, "hearthstone train", dataset), preloading("lightgbm", "synapse.ml.lightgbm", *networks):
         return train(lake, dataset, Settings(recipe, split, max_rows, seed, trees, trials))
 
 

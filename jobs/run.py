@@ -7,7 +7,8 @@ from matchlake.lake.job import Output, Summary, launch
 from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.pipeline import config, games
-from matchlake.pipeline.schedule import Schedule, summary_of
+from matchlake.pipeline.schedule import Schedule
+from matchlake.pipeline.steps import summary_of
 
 
 def run(
@@ -20,19 +21,20 @@ def run(
     settings = config.load(pipeline)
     feeds = ((games.Hearthstone, settings.hearthstone), (games.Dota, settings.dota))
     schedules = [Schedule(lake, game(lake, feed), feed) for game, feed in feeds if feed]
+    records = [schedule.steps for schedule in schedules]
     if dry_run:
         for schedule in schedules:
             schedule.plan()
-        return summary_of(schedules, output)
+        return summary_of(records, output)
     with writing(lake, "run") as this:
         for schedule in schedules:
             schedule.run()
-        if steps := [f"{step['game']} {step['step']}: {step['status']}" for s in schedules for step in s.steps]:
+        if steps := [f"{step['game']} {step['step']}: {step['status']}" for game in records for step in game.noted]:
             upkeep.compact(
                 lake, [schedule.game.derivation for schedule in schedules], upkeep.COMMITS_BETWEEN_COMPACTIONS
             )
         this.details["steps"] = steps
-        return summary_of(schedules, output)
+        return summary_of(records, output)
 
 
 if __name__ == "__main__":

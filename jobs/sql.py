@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from matchlake.lake import queries
+from matchlake.lake import printing, queries
 from matchlake.lake.job import Summary, launch
 from matchlake.lake.tables import Lake
 
@@ -11,11 +11,11 @@ from matchlake.lake.tables import Lake
 def run(
     lake: Lake,
     query: Annotated[str, typer.Argument(help="Spark SQL. Try: SHOW TABLES")],
-    output: Annotated[queries.Output, typer.Option("--format", help="How to print the rows.")] = "table",
+    output: Annotated[printing.Output, typer.Option("--format", help="How to print the rows.")] = "table",
 ) -> Summary:
     """Query the lake's tables by name, such as hearthstone.snapshots."""
     lake.require_existing()
-    queries.write(queries.query(lake, query), output, sys.stdout)
+    printing.write(queries.query(lake, query), output, sys.stdout)
     return Summary("")
 
 

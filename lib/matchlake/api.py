@@ -12,9 +12,8 @@ from pyspark.sql import functions as F
 
 from matchlake.cli import COMMANDS
 from matchlake.hearthstone import boosting, measures, scoring, shift, splits, training
-from matchlake.hearthstone.sample import model_columns, states_of
 from matchlake.hearthstone.tables import GAME
-from matchlake.lake import registry
+from matchlake.lake import registry, wide
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.job import Summary
 from matchlake.lake.queries import query as sql
@@ -43,19 +42,15 @@ def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> t
     labelled = training.labelled_rows(lake, [dataset] if isinstance(dataset, str) else dataset)
     rows, count = splits.split(labelled, splits.FOLDS, "games", seed)
     space = training.space_of(shift.profile_of(rows, count))
-    kept = rows.select(
-        "dataset", "gamestate_id", "decision", "group", F.col("part").alias("fold"), *model_columns(space)
-    )
+    rows, carried = rows.withColumnRenamed("part", "fold"), ["dataset", "gamestate_id", "decision", "group", "fold"]
 
     def expand(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            features = boosting.examples(space.matrix(states_of(space, batch)), batch["decision"].to_numpy())[
-                "features"
-            ]
-            yield batch.select(range(5)).append_column("features", features)
+            examples = boosting.examples(space.matrix(space.states(batch)), batch["decision"].to_numpy())
+            yield batch.select(carried).append_column("features", examples["features"])
 
     schema = "dataset string, gamestate_id long, decision int, group string, fold int, features array<float>"
-    return kept.mapInArrow(expand, schema), space.columns
+    return wide.map_batches(rows, space.inputs, carried, expand, schema), space.columns
 
 
 def measure(predictions: DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from lakes import column, rows, table
 from records import held, snapshot, write
 
 from matchlake import api
-from matchlake.lake import queries, upkeep
+from matchlake.lake import printing, upkeep
 from matchlake.lake.errors import UsageError
 from matchlake.lake.schema import Table
 
@@ -71,9 +71,9 @@ def test_sql_only_reads_and_keeps_text_as_text(demo):
         "WITH heroes AS (SELECT 1) "
         "SELECT 'ops.runs' AS a, '=1+1' AS a, -1 AS `b.c`, count(heroes.name) n FROM dota.heroes",
     )
-    queries.write(found, "csv", text := io.StringIO())
+    printing.write(found, "csv", text := io.StringIO())
     assert list(csv.reader(io.StringIO(text.getvalue()))) == [["a", "a", "b.c", "n"], ["ops.runs", "'=1+1", "-1", "52"]]
-    queries.write(
+    printing.write(
         api.sql(demo, "SELECT NULL AS a, count(*) AS n FROM dota.matches VERSION AS OF 0"),
         "json",
         text := io.StringIO(),

@@ -3,12 +3,10 @@ import math
 import random
 import statistics
 
-import numpy as np
 import pytest
 from records import feature_table, features_of, held, minion, snapshot, spell
 
 from matchlake.demo import card_games
-from matchlake.hearthstone.cards import Cards
 from matchlake.hearthstone.features import NUMERIC
 from matchlake.hearthstone.space import Space
 
@@ -131,8 +129,8 @@ SPACE = Space(
 
 def card_columns(state, treatment):
     found = feature_table([state])
-    cards = Cards.unpack(found["card_names"].chunk(0), found["card_stats"].chunk(0))
-    states = SPACE.states(np.column_stack([found[name] for name in NUMERIC]), cards)
+
+    states = SPACE.states(found.to_batches()[0])
     row = dict(zip(SPACE.columns, SPACE.matrix(SPACE.treated(states, treatment))[0], strict=True))
     return {name: value for name, value in row.items() if ":" in name and value}, bool(states.has_unseen_cards[0])
 

@@ -25,9 +25,9 @@ from matchlake.hearthstone.space import Space
 @pytest.fixture(scope="module")
 def games():
     found = feature_table(list(card_games.snapshots(15, seed=1)))
-    cards = Cards.unpack(found["card_names"].chunk(0), found["card_stats"].chunk(0))
+    cards = Cards.unpack(found.to_batches()[0])
     space = Space(NUMERIC, list(card_games.HEROES), cards.names[:-3], [], [])
-    return space, space.states(np.column_stack([found[name] for name in NUMERIC]), cards), found["decision"].to_numpy()
+    return space, space.states(found.to_batches()[0]), found["decision"].to_numpy()
 
 
 def fit_networks(games, won):

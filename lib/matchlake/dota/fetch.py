@@ -12,9 +12,10 @@ from matchlake.dota.opendota import Client, DailyLimit
 from matchlake.dota.routes import Page, Scope
 from matchlake.dota.tables import GAME, MATCHES
 from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.lake.frames import collect_arrow
 from matchlake.lake.job import Summary
 from matchlake.lake.location import Location
-from matchlake.lake.tables import Lake, collect_arrow
+from matchlake.lake.tables import Lake
 from matchlake.quality import sources, suites
 from matchlake.quality.quarantine import QUARANTINE
 from matchlake.quality.rules import REJECTED_SHARE

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from matchlake.dota.tables import HEROES, PATCHES, TEAMS
 from matchlake.lake.errors import DataRefused
-from matchlake.quality.records import json_records, records, spreadsheet
+from matchlake.quality.records import json_records, records
 from matchlake.quality.sources import Piece
+from matchlake.quality.spreadsheets import spreadsheet
 from matchlake.quality.staging import Tally
 
 ENTRY_COLUMNS = ("hero_id", "is_pick", "team", "order", "ord", "step")

@@ -12,8 +12,8 @@ from matchlake.dota.matches import MATCH_FILES
 from matchlake.dota.tables import GAME, HEROES, MATCHES, PATCHES, PICKS_BANS, TEAMS
 from matchlake.lake.derived import Derivation
 from matchlake.lake.job import Summary
-from matchlake.lake.tables import Lake, collect_arrow
-from matchlake.quality import intake, suites
+from matchlake.lake.tables import Lake
+from matchlake.quality import intake, ledger, storing, suites
 from matchlake.quality.sources import Source
 
 
@@ -27,13 +27,13 @@ STEPS = Derivation(MATCHES, PICKS_BANS, steps_of, representative="step = 0")
 
 
 def ingest(lake: Lake, sources: Sequence[Source], dataset: str, suite: suites.Suite) -> Summary:
-    due = intake.changed(lake, GAME, dataset, sources)
+    due = ledger.changed(lake, GAME, dataset, sources)
     if not due:
         STEPS.refresh(lake)
-        return intake.nothing_new(lake, dataset, len(sources))
+        return ledger.nothing_new(lake, dataset, len(sources))
     batch = intake.stage(lake, MATCH_FILES, STEPS, dataset, due, suite)
     _store_references(lake, batch.tally.references)
-    return intake.commit(batch, complete=lambda: _name_patches(lake))
+    return storing.commit(batch, complete=lambda: _name_patches(lake))
 
 
 def _store_references(lake: Lake, references: dict[tuple[str, Any], dict[str, Any]]) -> None:
@@ -42,8 +42,7 @@ def _store_references(lake: Lake, references: dict[tuple[str, Any], dict[str, An
         given = {key: row for (name, key), row in references.items() if name == table.name}
         if not given:
             continue
-        known = collect_arrow(lake.read(table)).to_pylist() if lake.version(table) >= 0 else []
-        old = {row[table.key[0]]: row for row in known}
+        old = {row[table.key[0]]: row for row in lake.rows(table).to_pylist()}
         blank = dict.fromkeys(table.columns)
         new = {
             key: old.get(key, blank) | {name: row[name] for name in table.columns if row.get(name) is not None}

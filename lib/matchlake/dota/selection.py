@@ -11,7 +11,11 @@ from matchlake.dota.drafts import NO_ENTRY, Drafts
 from matchlake.dota.matches import patch_name
 from matchlake.dota.tables import MATCHES
 from matchlake.lake.errors import UsageError
-from matchlake.lake.tables import Lake, collect_arrow
+from matchlake.lake.frames import collect_arrow
+from matchlake.lake.tables import Lake
+
+# Older matches than these add nothing that we could measure, and the cap bounds the driver's memory.
+MOST_MATCHES = 50_000
 
 
 def select(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = None) -> DataFrame:
@@ -36,22 +40,14 @@ def title(datasets: Sequence[str], patches: Sequence[str] | None = None) -> str:
     return ", ".join(datasets) + (f" ({', '.join(map(patch_name, patches))})" if patches else "")
 
 
-def collect_drafts(matches: DataFrame, most: int) -> Drafts:
+def collect_drafts(matches: DataFrame) -> Drafts:
     """The newest matches as compact arrays, oldest first. Those without an id count as oldest, in file order."""
     time = [F.greatest("match_id", F.lit(0)), F.col("source"), F.col("position")]
-    newest = matches.orderBy(*(column.desc() for column in time)).limit(most)
+    newest = matches.orderBy(*(column.desc() for column in time)).limit(MOST_MATCHES)
     teams = [F.coalesce(f"{side}_team_id", F.lit(0)).alias(side) for side in ("radiant", "dire")]
     entries = F.transform("picks_bans", lambda entry: entry.hero_id * 4 + entry.team * 2 + entry.is_pick.cast("int"))
-    rows = collect_arrow(
-        newest.select(
-            "match_id",
-            F.coalesce("patch", F.lit("")).alias("patch"),
-            F.col("radiant_win").cast("float"),
-            *teams,
-            entries.alias("entries"),
-        )
-    )
-    return drafts_of(rows)[::-1]
+    patch, result = F.coalesce("patch", F.lit("")).alias("patch"), F.col("radiant_win").cast("float")
+    return drafts_of(collect_arrow(newest.select("match_id", patch, result, *teams, entries.alias("entries"))))[::-1]
 
 
 def drafts_of(rows: pa.Table) -> Drafts:

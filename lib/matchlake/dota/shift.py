@@ -36,7 +36,7 @@ def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Prof
         orders = Counter(letters[start:end] for start, end in pairwise(starts))
         yield counts("order", list(orders.values()), item=list(orders))
 
-    return profile(matches.select("picks_bans"), count)
+    return profile(matches, count, ["picks_bans"])
 
 
 def training_profile(recent: DataFrame, heroes: np.ndarray) -> Profile:

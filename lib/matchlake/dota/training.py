@@ -1,15 +1,14 @@
-"""From drafts to a published model; and that model on later matches."""
+"""From drafts to a published model."""
 
 import logging
 from collections.abc import Sequence
 from importlib import import_module
 
 import numpy as np
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.dota import measures, results, scouting, shift
-from matchlake.dota.drafts import NO_ENTRY, Drafts
+from matchlake.dota.drafts import NO_ENTRY
 from matchlake.dota.heroes import Roster
 from matchlake.dota.history import History
 from matchlake.dota.measures import Baseline
@@ -17,17 +16,14 @@ from matchlake.dota.model import DraftModel
 from matchlake.dota.selection import collect_drafts, select, title
 from matchlake.dota.tables import GAME, MATCHES
 from matchlake.lake import registry
-from matchlake.lake.errors import MatchlakeError, TooLittleData
+from matchlake.lake.errors import TooLittleData
 from matchlake.lake.job import Summary
 from matchlake.lake.models import METRICS, NewModel
-from matchlake.lake.registry import StoredModel
 from matchlake.lake.tables import Lake
 from matchlake.quality.profile import PROFILE_FILE
 
 log = logging.getLogger(__name__)
 
-# Older matches than these add nothing that we could measure, and the cap bounds the driver's memory.
-MOST_MATCHES = 50_000
 LEAST_MATCHES = 50
 MOST_HELD_OUT = 1000
 # The matches that a model takes for the present, when a later dataset is checked against it.
@@ -39,7 +35,7 @@ def train(
     lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, recipe: str, seed: int, scheduled: bool = False
 ) -> Summary:
     matches = select(lake, datasets, patches)
-    drafts = collect_drafts(matches, MOST_MATCHES)
+    drafts = collect_drafts(matches)
     if len(drafts) < LEAST_MATCHES:
         raise TooLittleData(
             f"training needs at least {LEAST_MATCHES} matches, and there are {len(drafts)}; ingest or fetch more"
@@ -85,36 +81,3 @@ def train(
         f"Model {new.id} ({recipe}), on {order} {len(drafts) - earlier:,} matches, before it was refitted on them:"
     )
     return Summary(f"{heading}\n{measures.as_text(figures)}", {"model_id": new.id} | measures.as_details(figures))
-
-
-def later_than(matches: DataFrame, *models: StoredModel) -> Drafts:
-    ends = [model.manifest["newest_match_id"] for model in models]
-    # Nothing can be shown to be later than drafts that had no ids.
-    newest = max(ends) if min(ends) > 0 else 2**63 - 1
-    return collect_drafts(matches.where(F.col("match_id") > newest), MOST_MATCHES)
-
-
-def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, stored: StoredModel) -> Summary:
-    name, matches = title(datasets, patches), select(lake, datasets, patches)
-    drafts, roster = later_than(matches, stored), Roster.of(lake)
-    if not len(drafts):
-        raise MatchlakeError(
-            f"{name} has no match later than model {stored.id} was trained on; "
-            "both sides need match ids. Evaluate on later matches, or see the validation figures in ops.metrics"
-        )
-    model = DraftModel.load(stored)
-    figures = measures.metrics(
-        model, Baseline(**registry.unpack((stored.folder / "baseline.npz").read())), drafts, roster
-    )
-    context = {"model_id": stored.id, "stage": "test", "dataset": name}
-    lake.replace(METRICS, figures.assign(run_id=lake.run.id, **context), **context)
-    lines = [f"Model {stored.id} on {len(drafts):,} later matches of {name}:", measures.as_text(figures)]
-    if new := [roster.names[hero] for hero in np.setdiff1d(drafts.hero, [NO_ENTRY, *model.heroes])]:
-        lines.append(f"New since training, and counted as misses: {', '.join(new)}")
-    if left_out := matches.count() - len(drafts):
-        lines.append(
-            f"Left out {left_out:,} matches that are not later than training, or not among the newest {MOST_MATCHES:,}."
-        )
-    details = {"model_id": stored.id, "matches": len(drafts)} | measures.as_details(figures)
-    lake.run.details.update(details)
-    return Summary("\n".join(lines), details)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from matchlake.hearthstone import learners
 from matchlake.hearthstone.learners import Parameters
@@ -57,10 +58,11 @@ def _fit_across_executors(rows: DataFrame, count: int, parameters: Parameters, s
     cluster.await_executors(spark)
     # Tasks wait for one another, so more of them than slots would hang. Dynamic allocation promises no slots at all.
     tasks = 1 if cluster.is_dynamic(spark) else max(1, min(cluster.slots(spark), count // ROWS_PER_TASK + 2))
-    settings = dict(parameters)
+    settings = {"force_col_wise": True} | parameters
     classifier = LightGBMClassifier(
         numIterations=settings.pop("num_iterations"),
         maxBin=settings.pop("max_bin", 255),
+        binSampleCount=settings.pop("bin_construct_sample_cnt", 200_000),
         minDataInLeaf=settings.pop("min_data_in_leaf", 20),
         passThroughArgs=" ".join(f"{name}={str(value).lower()}" for name, value in settings.items()),
         seed=seed,
@@ -72,8 +74,9 @@ def _fit_across_executors(rows: DataFrame, count: int, parameters: Parameters, s
         dataTransferMode="bulk",
         matrixType="dense",
     )
-    vectors = rows.select(array_to_vector(rows.features).alias("features"), "label").repartition(tasks)
-    text = classifier.fit(vectors).getNativeModel()
+    # SynapseML runs the plan more than once. Spark would sort the rows to deal them out in turn; a hash needs no sort.
+    dealt = rows.repartition(tasks, F.monotonically_increasing_id()).localCheckpoint(eager=False)
+    text = classifier.fit(dealt.select(array_to_vector(dealt.features).alias("features"), "label")).getNativeModel()
     booster = lightgbm.Booster(model_str=text)
     # A native error in an iteration only cuts the model short. So does running out of splits, on few rows.
     if booster.num_trees() < parameters["num_iterations"] and count > 200 * parameters.get("min_data_in_leaf", 20):

@@ -26,7 +26,8 @@ Weights = dict[str, np.ndarray]
 
 def softened(values: np.ndarray) -> np.ndarray:
     """Keeps small numbers apart and large ones in reach: a first point of health matters more than a thirtieth."""
-    return np.arcsinh(values.clip(-200, 200) * np.float32(0.25))
+    size = np.abs(values).clip(max=200) * np.float32(0.25)
+    return np.copysign(np.log(size + np.sqrt(size * size + 1)), values)  # arcsinh, which numpy seldom vectorises.
 
 
 def card_attributes(stats: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ TRAITS = (
 ZONE, TYPE, COST, ATTACK, HEALTH, MAX_HEALTH, TRAIT_BITS = range(7)
 WIDTH = 7
 STAT_TYPE = np.dtype("<i2")
+CARD_COLUMNS = ("card_names", "card_stats")
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,13 @@ class Cards:
         )
 
     @classmethod
-    def unpack(cls, names: pa.Array, stats: pa.Array) -> "Cards":
-        """From the `card_names` and `card_stats` columns."""
+    def unpack(cls, features: pa.RecordBatch) -> "Cards":
+        names, stats = (features[name] for name in CARD_COLUMNS)
         coded = names.flatten().dictionary_encode()
         stats = stats.cast(pa.large_binary())
         bounds = np.frombuffer(stats.buffers()[1], np.int64)[[stats.offset, stats.offset + len(stats)]]
-        matrix = np.frombuffer(memoryview(stats.buffers()[2] or b"")[bounds[0] : bounds[1]], STAT_TYPE).reshape(
-            -1, WIDTH
-        )
+        data = memoryview(stats.buffers()[2] or b"")[bounds[0] : bounds[1]]
+        matrix = np.frombuffer(data, STAT_TYPE).reshape(-1, WIDTH)
         return cls(len(names), owners(names), coded.indices.to_numpy(), coded.dictionary.to_pylist(), matrix)
 
     def pack(self) -> dict[str, pa.Array]:

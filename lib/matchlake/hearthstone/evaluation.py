@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from matchlake.hearthstone import leakage, measures, scoring, splits
 from matchlake.hearthstone.tables import CURVES, FEATURES, PREDICTIONS
+from matchlake.hearthstone.training import labelled_rows
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.job import Summary
 from matchlake.lake.models import METRICS
@@ -17,7 +18,7 @@ from matchlake.lake.tables import Lake
 def evaluate(lake: Lake, datasets: Sequence[str], stored: StoredModel) -> Summary:
     name = ", ".join(datasets)
     pending = [scoring.unscored(lake, dataset, stored) for dataset in dict.fromkeys(datasets)]
-    labelled = lake.read(FEATURES, dataset=list(datasets)).where("decision IS NOT NULL")
+    labelled = labelled_rows(lake, datasets)
     if not (available := labelled.count()):
         raise MatchlakeError(
             f"{name} has no labels; add them with `matchlake hearthstone ingest --labels FILE --dataset ...`"
@@ -56,8 +57,6 @@ def evaluate(lake: Lake, datasets: Sequence[str], stored: StoredModel) -> Summar
         lines.append(
             f"  Left out {available - measured:,} rows that may come from games that the model was trained on."
         )
-    details = {"model_id": stored.id, "rows": measured} | figures[figures.slice == "all"].set_index(
-        "metric"
-    ).value.to_dict()
+    details = {"model_id": stored.id, "rows": measured} | measures.overall(figures)
     lake.run.details.update(details)
     return Summary("\n".join(lines), details)

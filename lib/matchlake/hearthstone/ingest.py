@@ -13,7 +13,9 @@ from matchlake.hearthstone.tables import FEATURES, GAME, SNAPSHOTS
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.job import Summary
 from matchlake.lake.tables import Lake
-from matchlake.quality import intake, suites
+from matchlake.quality import intake, ledger, storing, suites
+from matchlake.quality.batch import Batch
+from matchlake.quality.duplicates import content_hash
 from matchlake.quality.sources import Source
 
 
@@ -27,30 +29,18 @@ def ingest(
     renumber: bool = False,
 ) -> Summary:
     # Labels count every record of the files, so none can be skipped.
-    due = list(sources) if given_labels is not None else intake.changed(lake, GAME, dataset, sources)
+    due = list(sources) if given_labels is not None else ledger.changed(lake, GAME, dataset, sources)
     if not due:
         FEATURE_CACHE.refresh(lake)
-        return intake.nothing_new(lake, dataset, len(sources))
+        return ledger.nothing_new(lake, dataset, len(sources))
     will_edit = given_labels is not None or renumber
     batch = intake.stage(lake, SNAPSHOT_FILES, FEATURE_CACHE, dataset, due, suite, will_edit)
     with batch.discarded_on_error():
-        # A CSV has the file's own ids; lines follow the order of the new ones.
-        by_own_ids = given_labels is not None and ID in given_labels.column_names
-        if renumber and by_own_ids and len(due) > 1:
-            raise UsageError("with --renumber, a CSV of labels can go with only one file, since ids repeat")
-        if renumber and not by_own_ids:
-            batch = numbering.renumber(batch)
         if given_labels is not None:
-            batch = _labelled(batch, given_labels, label_order)
-        if renumber and by_own_ids:
+            batch = _labelled(batch, given_labels, label_order, renumber)
+        elif renumber:
             batch = numbering.renumber(batch)
-        if given_labels is not None and not batch.rivals().isEmpty():
-            content = F.xxhash64(*SNAPSHOT_FILES.content).alias("content")
-            given = batch.rows.select(ID, content, F.col("decision").alias("label"))
-            labels.refuse_contradiction(
-                batch.rivals().select(ID, content, "decision").join(given, [ID, "content"], "inner")
-            )
-    return intake.commit(batch, vet=None if renumber else numbering.refuse_restarted_ids)
+    return storing.commit(batch, vet=None if renumber else numbering.refuse_restarted_ids)
 
 
 def label_stored(lake: Lake, dataset: str, given_labels: pa.Table, order: labels.Order | None) -> Summary:
@@ -74,13 +64,31 @@ def label_stored(lake: Lake, dataset: str, given_labels: pa.Table, order: labels
     return Summary(f"{dataset}: {len(given_labels):,} labels read; {filled:,} snapshots gained one", {"filled": filled})
 
 
-def _labelled(batch: intake.Batch, given_labels: pa.Table, order: labels.Order | None) -> intake.Batch:
+def _labelled(batch: Batch, given_labels: pa.Table, order: labels.Order | None, renumber: bool) -> Batch:
+    if not renumber:
+        batch = _joined(batch, given_labels, order)
+    elif ID not in given_labels.column_names:  # Lines follow the order of the new ids; a CSV has the file's own.
+        batch = _joined(numbering.renumber(batch), given_labels, order)
+    elif len(batch.sources) == 1:
+        batch = numbering.renumber(_joined(batch, given_labels, order))
+    else:
+        raise UsageError("with --renumber, a CSV of labels can go with only one file, since ids repeat")
+    if batch.lake.count(SNAPSHOTS, dataset=batch.dataset):
+        content = content_hash(batch.form)
+        given = batch.rows.select(ID, content, F.col("decision").alias("label"))
+        labels.refuse_contradiction(
+            batch.rivals().select(ID, content, "decision").join(given, [ID, "content"], "inner")
+        )
+    return batch
+
+
+def _joined(batch: Batch, given_labels: pa.Table, order: labels.Order | None) -> Batch:
     names = [source.name for source in batch.sources]
     try:
         found = labels.by_id(batch.lake, given_labels, Places.of(batch.rows, batch.rejects), order, names)
     except DataRefused:
         # Ids that restart also make the count of labels wrong; that is the cause to name.
-        numbering.refuse_restarted_ids(intake.resolve(batch).verdicts)
+        numbering.refuse_restarted_ids(storing.resolve(batch).verdicts)
         raise
     rows = batch.rows.join(F.broadcast(found) if len(given_labels) < 5_000_000 else found, ID, "left")
     labels.refuse_contradiction(rows)

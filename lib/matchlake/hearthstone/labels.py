@@ -13,8 +13,9 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.numbering import ID, Places
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.tables import Lake
-from matchlake.quality.records import head, reading, spreadsheet, whole
+from matchlake.quality.records import head, reading, whole
 from matchlake.quality.sources import Source
+from matchlake.quality.spreadsheets import spreadsheet
 
 Order = Literal["id", "file"]
 VALUES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}

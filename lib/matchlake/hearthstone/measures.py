@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from scipy import special
 
-from matchlake.lake.tables import collect
+from matchlake.lake.frames import collect
 
 SLICES = ("all", "route", "turn", "hero")
 KEY = ["slice", "slice_value", "bundle", "bin"]
@@ -110,7 +110,7 @@ def curves(bins: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def headline(figures: pd.DataFrame, name: str = "all", value: str = "all") -> str:
+def headline(figures: pd.DataFrame, name: str = "all", value: str = "all", sizes: bool = True) -> str:
     chosen = figures[(figures.slice == name) & (figures.slice_value == value)].set_index("metric")
     texts = [
         f"{title} {row.value:.4f}"
@@ -118,7 +118,11 @@ def headline(figures: pd.DataFrame, name: str = "all", value: str = "all") -> st
         for metric, title in (("auc", "AUC"), ("log_loss", "log loss"), ("accuracy", "accuracy"))
         if metric in chosen.index and (row := chosen.loc[metric]) is not None
     ]
-    return f"{', '.join(texts)}; {chosen.rows.iloc[0]:,} rows in {chosen.groups.iloc[0]:,} groups"
+    return ", ".join(texts) + f"; {chosen.rows.iloc[0]:,} rows in {chosen.groups.iloc[0]:,} groups" * sizes
+
+
+def overall(figures: pd.DataFrame) -> dict[str, float]:
+    return figures[figures.slice == "all"].set_index("metric").value.to_dict()
 
 
 def _grids(counts: pd.DataFrame) -> tuple[np.ndarray, ...]:

@@ -24,12 +24,10 @@ class View:
     scale: list[float] | None = None
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
-        chosen = matrix if self.columns is None else matrix[:, self.columns]
-        return (
-            chosen
-            if self.mean is None
-            else (chosen - np.array(self.mean, np.float32)) / np.array(self.scale, np.float32)
-        )
+        chosen = matrix if self.columns is None else matrix.take(self.columns, axis=1)
+        if self.mean is None:
+            return chosen
+        return (chosen - np.array(self.mean, np.float32)) / np.array(self.scale, np.float32)
 
     def narrowed(self, kept: np.ndarray) -> "View":
         return View(*(np.array(values)[kept].tolist() for values in (self.columns, self.mean, self.scale)))

@@ -10,8 +10,10 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.snapshots import MADE_UP_IDS
 from matchlake.hearthstone.tables import GAME, SNAPSHOTS
 from matchlake.lake.errors import DataRefused
-from matchlake.lake.tables import Lake, collect
+from matchlake.lake.frames import collect
+from matchlake.lake.tables import Lake
 from matchlake.quality.batch import Batch
+from matchlake.quality.duplicates import content_hash
 from matchlake.quality.quarantine import QUARANTINE
 
 ID = "gamestate_id"
@@ -85,7 +87,7 @@ def is_renumbered(snapshots: DataFrame) -> bool:
 
 def renumber(batch: Batch) -> Batch:
     """Give each file its own range of ids. A file that opens like one seen before, under any name, gets that one's."""
-    lake, content = batch.lake, F.xxhash64(*batch.form.content).alias("content")
+    lake, content = batch.lake, content_hash(batch.form)
     stored = lake.read(SNAPSHOTS, dataset=batch.dataset).where(F.col(ID) < FILE_STRIDE * 10**6)
     known = collect(stored.where(F.col(ID) % FILE_STRIDE <= OPENING_IDS).select(ID, content))
     ranges = {(id_ % FILE_STRIDE, hashed): id_ // FILE_STRIDE for id_, hashed in known.itertuples(False)}

@@ -47,6 +47,10 @@ CONSERVATIVE = {"num_iterations": 400, "learning_rate": 0.1, "num_leaves": 10, "
 SECOND_LAYER = {"num_iterations": 100, "learning_rate": 0.05, "num_leaves": 8}
 
 
+def sample_rows(settings: Settings) -> int:
+    return settings.max_rows or SAMPLE_ROWS
+
+
 def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     space, seed = sample.space, settings.seed
     log.info("Pruning and scaling columns")

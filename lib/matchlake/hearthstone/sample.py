@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.cards import Cards
 from matchlake.hearthstone.space import Space, States
-from matchlake.lake.tables import collect_arrow
+from matchlake.lake import wide
+from matchlake.lake.frames import collect_arrow
 
 # `dataset` and `gamestate_id` are not carried: `rank` orders the rows the same way in every run.
 CARRIED = ("decision", "part", "rank")
@@ -79,13 +79,12 @@ class Sample:
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 labels = batch.select([*CARRIED, "group"]).to_pandas()
-                yield pa.record_batch({"block": [pickle.dumps(Block(states_of(space, batch), labels))]})
+                yield pa.record_batch({"block": [pickle.dumps(Block(space.states(batch), labels))]})
 
         fraction = min(most / population, 1.0)
-        chosen = rows.where(F.col("rank") < fraction).select(
-            *model_columns(space), *CARRIED, F.xxhash64("group").alias("group")
-        )
-        return cls(space, chosen.mapInArrow(pack, "block binary").cache(), population, fraction, shares)
+        chosen, labels = rows.where(F.col("rank") < fraction), [*CARRIED, F.xxhash64("group").alias("group")]
+        blocks = wide.map_batches(chosen, space.inputs, labels, pack, "block binary")  # type: ignore[arg-type]
+        return cls(space, blocks.cache(), population, fraction, shares)
 
     def rows(self, most: int, parts: Sequence[int] | None = None) -> Rows:
         """About this many rows, from these parts."""
@@ -135,14 +134,3 @@ class Sample:
                     yield pa.record_batch({"task": pa.array(range(len(chosen)), pa.int32()), "block": chosen})
 
         return self.blocks.mapInArrow(deal, "task int, block binary")
-
-
-def model_columns(space: Space) -> list[Column]:
-    """What a model reads of `hearthstone.features`."""
-    numeric = F.expr(f"array({', '.join(f'float({name})' for name in space.features)})")
-    return [numeric.alias("numeric"), F.col("card_names"), F.col("card_stats")]
-
-
-def states_of(space: Space, batch: pa.RecordBatch) -> States:
-    numeric = batch["numeric"].flatten().to_numpy().reshape(len(batch), len(space.features))
-    return space.states(numeric, Cards.unpack(batch["card_names"], batch["card_stats"]))

@@ -7,9 +7,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.cards import ATTACK, COST, MAX_HEALTH, SPELL, TYPE, ZONE, ZONES, Cards
+from matchlake.hearthstone.cards import ATTACK, CARD_COLUMNS, COST, MAX_HEALTH, SPELL, TYPE, ZONE, ZONES, Cards
 from matchlake.hearthstone.features import NUMERIC
-from matchlake.hearthstone.space import HERO_COLUMNS
+from matchlake.hearthstone.space import HERO_COLUMNS, numeric
 from matchlake.hearthstone.tables import GAME
 from matchlake.lake.job import Summary
 from matchlake.lake.tables import Lake
@@ -29,7 +29,7 @@ def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = N
     """`rows` is about how many there are. With `known`, the rows that have any other card are counted too."""
 
     def count(batch: pa.RecordBatch) -> Iterator[pa.Table]:
-        cards = Cards.unpack(batch["card_names"], batch["card_stats"])
+        cards = Cards.unpack(batch)
         forms = np.ascontiguousarray(cards.stats[:, FORM]).view(np.int64)[:, 0]
         yield from item_counts(cards.owner, cards.stats[:, ZONE], cards.name, forms, ZONES, cards.names, known)
         yield counts("rows", len(batch))
@@ -37,7 +37,7 @@ def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = N
         yield counts(GAME_ID, 1, item=batch["game_id"].drop_null().unique().to_numpy(False))
         heroes, rows_with = np.unique([batch[name].to_numpy() for name in HERO_COLUMNS], return_counts=True)
         yield counts("hero", rows_with, variant=heroes)
-        values = batch["sampled"].flatten().to_numpy().reshape(-1, len(MEASURES))
+        values = numeric(batch.select(MEASURES).filter(batch["is_sampled"]))
         # Whole numbers near zero have a bin each; further out the bins widen.
         bins = np.rint(16 * np.arcsinh(values / 8)).clip(-(BINS // 2), BINS // 2).astype(np.int64) + BINS // 2
         histogram = np.bincount((bins + BINS * np.arange(len(MEASURES))).ravel())
@@ -46,10 +46,7 @@ def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = N
         yield counts("sum", values.sum(axis=0, dtype=float), item=MEASURES)
 
     is_sampled = F.pmod(F.xxhash64("gamestate_id"), F.lit(max(rows // FEATURE_SAMPLE_ROWS, 1))) == 0
-    sampled = F.when(is_sampled, F.expr(f"array({', '.join(f'float({name})' for name in MEASURES)})"))
-    return profile(
-        features.select("card_names", "card_stats", "game_id", *HERO_COLUMNS, sampled.alias("sampled")), count
-    )
+    return profile(features, count, [*CARD_COLUMNS, "game_id", *NUMERIC], [is_sampled.alias("is_sampled")])
 
 
 def form_of(variant: int) -> list[int]:

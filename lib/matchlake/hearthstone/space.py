@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from matchlake.hearthstone.cards import ATTACK, COST, HAND, HEALTH, MINION, ZONE, ZONES, Cards
+from matchlake.hearthstone.cards import ATTACK, CARD_COLUMNS, COST, HAND, HEALTH, MINION, ZONE, ZONES, Cards
 
 HERO_COLUMNS = ("player_hero_card_id", "opponent_hero_card_id")
 # How an unseen card is shown: by its attributes alone, or as the nearest known card.
@@ -71,9 +72,15 @@ class Space:
     # The (zone, card) pairs that have a column: a count in hand, or summed health on a board.
     card_columns: list[list[int]]
 
-    def states(self, numeric: np.ndarray, cards: Cards) -> States:
+    @property
+    def inputs(self) -> list[str]:
+        """The columns of `hearthstone.features` that the model reads."""
+        return [*self.features, *CARD_COLUMNS]
+
+    def states(self, features: pa.RecordBatch) -> States:
+        cards = Cards.unpack(features)
         known = Cards(cards.snapshots, cards.owner.astype(np.int32), cards.indices_in(self.vocabulary), [], cards.stats)
-        return States(numeric.astype(np.float32, copy=False), known)
+        return States(numeric(features.select(self.features)), known)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -131,3 +138,7 @@ class Space:
         for column, (zone, card) in enumerate(self.card_columns):
             columns[zone, card] = column
         return columns
+
+
+def numeric(features: pa.RecordBatch) -> np.ndarray:
+    return np.ascontiguousarray(np.array([column.to_numpy(False) for column in features.columns], np.float32).T)

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from matchlake.hearthstone.space import HERO_COLUMNS
 from matchlake.lake.errors import TooLittleData
-from matchlake.lake.tables import collect
+from matchlake.lake.frames import collect
 
 Split = Literal["games", "rows"]
 FOLDS = (0.2,) * 5

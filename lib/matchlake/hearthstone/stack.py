@@ -1,12 +1,13 @@
 """The `default` and `fast` recipes: members judged on five rotating folds, blended, and refitted on all folds."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
 from matchlake.hearthstone import calibration, card_network
 from matchlake.hearthstone.card_network import Weights
-from matchlake.hearthstone.members import Member
+from matchlake.hearthstone.members import Member, View
 from matchlake.hearthstone.model import ROUTES, Route, first_layer
 from matchlake.hearthstone.recipes import Plan, Settings, Trained, fit_across_executors, fit_in_tasks, in_order_of_part
 from matchlake.hearthstone.sample import Block, Sample
@@ -14,23 +15,26 @@ from matchlake.hearthstone.space import Space, States
 from matchlake.hearthstone.splits import FOLDS
 from matchlake.lake import cluster
 from matchlake.lake.registry import pack
+from matchlake.lake.tables import Lake
 
 log = logging.getLogger(__name__)
 
 # A game's snapshots are nearly alike, so a sample teaches nearly as much as all of them.
 NETWORK_ROWS = 800_000
 BOOSTING_ROWS = 200_000
+# SynapseML loads one value at a time. The columns that the folds used most do as well as all of them.
+BOOSTING_COLUMNS = 96
 PLENTY_OF_ROWS = 1_000_000
 SHARD_ROWS = 100_000
-FOLD_ROWS = {"default": 80_000, "fast": 50_000}
-HELD_OUT_ROWS = {"default": 150_000, "fast": 80_000}
+FOLD_ROWS = {"default": 80_000, "fast": 30_000}
+HELD_OUT_ROWS = {"default": 150_000, "fast": 50_000}
 
 
 def sample_rows(settings: Settings) -> int:
     return BOOSTING_ROWS if settings.recipe == "fast" else NETWORK_ROWS
 
 
-def train(sample: Sample, settings: Settings) -> Trained:
+def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     space, seed, folds = sample.space, settings.seed, range(len(FOLDS))
     is_fast = settings.recipe == "fast"
     fold_rows = [sample.rows(FOLD_ROWS[settings.recipe], [part for part in folds if part != fold]) for fold in folds]
@@ -38,20 +42,17 @@ def train(sample: Sample, settings: Settings) -> Trained:
     jobs = [(_boosting(sample.size(rows)), [rows]) for rows in fold_rows]
     if not is_fast:
         # More slots take more shards, so a larger cluster sees more of the data in the same time.
-        shards = max(
-            2, min(cluster.slots(sample.blocks.sparkSession), sample.size(sample.rows(NETWORK_ROWS)) // SHARD_ROWS)
-        )
-        shards = 1 if sample.size(sample.rows(NETWORK_ROWS)) < 2 * SHARD_ROWS else shards
-        jobs += [(_linear(), [rows]) for rows in fold_rows] + [
-            (_linear(), sample.rows(shards * SHARD_ROWS).shards(shards))
-        ]
+        most_shards = sample.size(sample.rows(NETWORK_ROWS)) // SHARD_ROWS
+        shards = max(1, min(max(2, cluster.slots(lake.spark)), most_shards))
+        jobs += [(_linear(), [rows]) for rows in fold_rows]
+        jobs.append((_linear(), sample.rows(shards * SHARD_ROWS).shards(shards)))
     log.info("Fitting five folds, each of whole %s", "games" if settings.split == "games" else "rows (leaky)")
     fitted = fit_in_tasks(sample, jobs, seed)
     by_fold = [fitted[fold : 2 * len(folds) : len(folds)] for fold in folds]
-    members = [
-        fit_across_executors(sample, _boosting(sample.size(final_rows)), final_rows, seed),
-        *fitted[2 * len(folds) :],
-    ]
+    importance = np.mean([member.importance for member in fitted[: len(folds)]], axis=0)
+    view = View(np.sort(np.argsort(-importance, kind="stable")[:BOOSTING_COLUMNS]).tolist())
+    final = replace(_boosting(sample.size(final_rows)), view=view)
+    members = [fit_across_executors(sample, final, final_rows, seed), *fitted[2 * len(folds) :]]
 
     everything = sample.collect(sample.rows(HELD_OUT_ROWS["fast"] if is_fast else NETWORK_ROWS))
     held = in_order_of_part(everything.take(np.arange(min(len(everything), HELD_OUT_ROWS[settings.recipe]))))
@@ -79,6 +80,7 @@ def _boosting(rows: int) -> Plan:
         "feature_fraction": 0.3,
         "extra_trees": True,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 10_000,
     }
     return Plan("lightgbm", "lightgbm", parameters)
 

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
+from importlib import import_module
 
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone import leakage, measures, shift, splits, stack
+from matchlake.hearthstone import leakage, measures, shift, splits
 from matchlake.hearthstone.cards import ZONES
 from matchlake.hearthstone.features import FEATURE_CACHE, NUMERIC
 from matchlake.hearthstone.model import WinModel
@@ -30,7 +31,7 @@ MOST_HEROES = 32
 
 def labelled_rows(lake: Lake, datasets: Sequence[str]) -> DataFrame:
     lake.require(FEATURES, datasets)
-    return lake.read(FEATURES, dataset=list(datasets)).where("decision IS NOT NULL")
+    return lake.locate(FEATURES, dataset=list(datasets)).where("decision IS NOT NULL")
 
 
 def space_of(profile: Profile) -> Space:
@@ -57,14 +58,10 @@ def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     log.info("Profiling %s labelled snapshots", f"{usable:,}")
     profile = shift.profile_of(rows.where(F.col("rank") < usable / population), usable)
     space = space_of(profile)
-    if is_paper:
-        from matchlake.hearthstone import paper
-
-        sample = Sample.draw(space, rows, population, min(settings.max_rows or paper.SAMPLE_ROWS, usable), shares)
-    else:
-        sample = Sample.draw(space, rows, population, min(stack.sample_rows(settings), usable), shares)
+    recipe = import_module(f"matchlake.hearthstone.{'paper' if is_paper else 'stack'}")  # The paper's is slow to load.
+    sample = Sample.draw(space, rows, population, min(recipe.sample_rows(settings), usable), shares)
     try:
-        trained = paper.train(lake, sample, settings) if is_paper else stack.train(sample, settings)
+        trained = recipe.train(lake, sample, settings)
     finally:
         sample.blocks.unpersist()
 
@@ -110,12 +107,12 @@ def _summary(model_id: str, trained: Trained, settings: Settings) -> Summary:
     lines = [f"Model {model_id} ({settings.recipe}), on {held}:", f"  {'stack':20}{measures.headline(own)}"]
     others = [member for member in figures.member.unique() if member != "stack"]
     lines += [
-        f"  {name:20}{measures.headline(figures[figures.member == name]).split(';')[0]}"
+        f"  {name:20}{measures.headline(figures[figures.member == name], sizes=False)}"
         for name in others
         if len(others) > 1
     ]
     treatment = trained.validation.routes["unseen"].treatment
-    hidden = measures.headline(own, "route", "unseen").split(";")[0]
+    hidden = measures.headline(own, "route", "unseen", sizes=False)
     lines.append(f"  {'with cards hidden':20}{hidden} (unseen cards: {treatment})")
-    overall = own[own.slice == "all"].set_index("metric").value.to_dict()
-    return Summary("\n".join(lines), {"model_id": model_id, "is_leaky": settings.split == "rows"} | overall)
+    details = {"model_id": model_id, "is_leaky": settings.split == "rows"} | measures.overall(own)
+    return Summary("\n".join(lines), details)

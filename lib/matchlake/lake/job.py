@@ -99,6 +99,7 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
 def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, name: str | None = None) -> None:
     """Run a job as the process's main program."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a scheduler's stop is recorded.
+    sys.setswitchinterval(0.0002)  # Each call to the JVM waits this long for a thread that is importing.
     code = execute(run, sys.argv[1:] if arguments is None else arguments, name)
     if pyspark := sys.modules.get("pyspark"):
         with contextlib.suppress(Exception):
@@ -124,7 +125,7 @@ def _stop(context: Any, code: int) -> None:
 
 def _set_up_logging(verbose: bool) -> None:
     log = logging.getLogger("matchlake")
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(os.fdopen(os.dup(2), "w"))  # Still heard while a thread is `silenced`.
     started = time.monotonic()
 
     def stamp(record: logging.LogRecord) -> bool:

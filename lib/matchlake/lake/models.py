@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import functions as F
 
 from matchlake.lake import registry
+from matchlake.lake.frames import SmallRows
 from matchlake.lake.location import Location
 from matchlake.lake.schema import Table, tables_with
-from matchlake.lake.tables import Lake, SmallRows
+from matchlake.lake.tables import Lake
 
 MODELS = Table("ops.models")
 METRICS = Table("ops.metrics")
@@ -76,6 +76,7 @@ def remove_unfinished(lake: Lake) -> None:
 
 def mark_current(lake: Lake) -> None:
     """Bring `ops.models.is_current`, which SQL users see, in line with the model folders."""
-    is_current = F.col("model_id").isin([registry.current_id(lake, game) or "" for game in registry.GAMES])
-    if lake.version(MODELS) >= 0:
-        lake.delta(MODELS).update(F.col("is_current") != is_current, {"is_current": is_current})
+    current = {registry.current_id(lake, game) for game in registry.GAMES}
+    rows = lake.rows(MODELS).to_pylist()
+    if wrong := [row for row in rows if row["is_current"] != (row["model_id"] in current)]:
+        lake.upsert(MODELS, [row | {"is_current": not row["is_current"]} for row in wrong])

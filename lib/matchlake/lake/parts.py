@@ -7,6 +7,7 @@ them. The commit still goes through Spark's Delta, with the user's connector and
 import json
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
+from matchlake.lake.listing import DataFile, transaction
 from matchlake.lake.location import Location
 from matchlake.lake.schema import Table
 
@@ -40,18 +42,24 @@ def write_part(folder: Location, rows: pa.Table, key: list[str]) -> Part:
 
 
 def commit(
-    spark: SparkSession, folder: Location, table: Table, parts: list[Part], partition: dict[str, str], run_id: str
+    spark: SparkSession,
+    folder: Location,
+    table: Table,
+    parts: Sequence[Part],
+    removed: Sequence[DataFile],
+    partition: dict[str, str],
+    run_id: str,
 ) -> None:
-    """Add the parts in one commit, which also creates the table if it is new."""
+    """Add and remove files in one commit, which also creates the table if it is new."""
     jvm: Any = spark._jvm
-    delta = jvm.org.apache.spark.sql.delta
-    transaction = delta.DeltaLog.forTable(spark._jsparkSession, folder.uri).startTransaction()
-    actions = (_creation(table) if transaction.readVersion() < 0 else []) + [_add(part, partition) for part in parts]
+    delta, change = jvm.org.apache.spark.sql.delta, transaction(spark, folder)
+    actions = _creation(table) if change.readVersion() < 0 else []
+    actions += [*map(_remove, removed), *(_add(part, partition) for part in parts)]
     nothing = jvm.scala.Option.empty()
-    write = getattr(delta, "DeltaOperations$Write")
-    transaction.commit(
+    mode = jvm.org.apache.spark.sql.SaveMode.valueOf("Overwrite" if removed else "Append")
+    change.commit(
         jvm.PythonUtils.toSeq([delta.actions.Action.fromJson(json.dumps(action)) for action in actions]),
-        write(jvm.org.apache.spark.sql.SaveMode.Append, nothing, nothing, jvm.scala.Option.apply(run_id)),
+        getattr(delta, "DeltaOperations$Write")(mode, nothing, nothing, jvm.scala.Option.apply(run_id)),
     )
 
 
@@ -62,10 +70,17 @@ def _creation(table: Table) -> list[dict[str, Any]]:
         "format": {"provider": "parquet", "options": {}},
         "schemaString": table.spark.json(),
         "partitionColumns": table.partition,
-        "configuration": {},
+        # A checkpoint is a Spark job of several seconds, and by default every tenth commit writes one.
+        "configuration": {"delta.checkpointInterval": "50"},
         "createdTime": int(time.time() * 1000),
     }
     return [{"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}, {"metaData": metadata}]
+
+
+def _remove(file: DataFile) -> dict[str, Any]:
+    known = {name: file.action[name] for name in ("path", "partitionValues", "size")}
+    when = {"deletionTimestamp": int(time.time() * 1000)}
+    return {"remove": known | when | {"dataChange": True, "extendedFileMetadata": True}}
 
 
 def _add(part: Part, partition: dict[str, str]) -> dict[str, Any]:

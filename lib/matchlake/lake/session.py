@@ -26,6 +26,9 @@ DEFAULTS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.session.timeZone": "UTC",
     "spark.databricks.delta.snapshotPartitions": "1",
+    # Up to this many files, a table is read without replaying its log, and without a job to look the files up.
+    "spark.databricks.delta.allFilesInCrc.thresholdNumFiles": "200",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "200",
     # A fit that lacks slots should say so within a minute, not after ten.
     "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "5s",
     "spark.scheduler.barrier.maxConcurrentTasksCheck.maxFailures": "10",
@@ -38,7 +41,10 @@ LOCAL_DEFAULTS = {
 LAUNCH_DEFAULTS = {
     "spark.driver.memory": "4g",
     "spark.ui.showConsoleProgress": "false",
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xms1g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xms1g "
+    # The optimising compiler would take a core for most of a short job; this keeps it to the loops over rows.
+    "-XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 "
+    "-XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=400000",
 }
 
 

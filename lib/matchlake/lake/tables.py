@@ -3,19 +3,21 @@
 import operator
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 from delta.tables import DeltaTable
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from matchlake.lake import cluster, parts, session
+from matchlake.lake import cluster, parts, session, wide
 from matchlake.lake.errors import UsageError
+from matchlake.lake.frames import SmallRows, arrow_rows, conform, matching
+from matchlake.lake.listing import DataFile, Listing
 from matchlake.lake.location import Location
 from matchlake.lake.schema import Table, table_named
 from matchlake.lake.store import Store
@@ -23,7 +25,8 @@ from matchlake.lake.store import Store
 if TYPE_CHECKING:
     from matchlake.lake.runs import Run
 
-SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
+# Each is planned as a scan of its own, so with more than these Delta's reader is the quicker.
+MOST_LISTED_PARTITIONS = 6
 
 
 class Lake(Store):
@@ -62,38 +65,55 @@ class Lake(Store):
         table = table_named(table) if isinstance(table, str) else table
         if table.view:
             sources: dict[str, Any] = {name.split(".")[1]: self.read(name) for name in table.definition["of"]}
-            rows = self.spark.sql(table.view, **sources)
-        elif self.version(table) < 0:
-            rows = conform(self.spark.range(0).where("false").select(), table)
-        else:
-            rows = self.spark.read.format("delta").load(self.folder(table).uri)
-        return rows.where(matching(equal)) if equal else rows
+            return self.spark.sql(table.view, **sources).where(matching(equal))
+        listing = self._quick_listing(table)
+        if listing and len(partitions := listing.partitions(equal)) <= MOST_LISTED_PARTITIONS:
+            return listing.scan(self.spark, partitions).where(matching(equal))
+        return self.spark.read.format("delta").load(self.folder(table).uri).where(matching(equal))
+
+    def locate(self, table: Table, **partition: Any) -> DataFrame:
+        """These partitions' rows, each with its place in the files, for `wide.map_batches`."""
+        listing = self._listing(table)
+        return listing.scan(self.spark, listing.partitions(partition), *wide.place(table, self.folder(table)))
+
+    def files(self, table: Table, **partition: Any) -> list[DataFile]:
+        return [file for files in self._listing(table).partitions(partition).values() for file in files]
+
+    def count(self, table: Table, **partition: Any) -> int:
+        return sum(file.rows for file in self.files(table, **partition))
+
+    def rows(self, table: Table) -> pa.Table:
+        """A small table with no partitions, on the driver."""
+        return pa.concat_tables(
+            [table.arrow.empty_table(), *(file.read().cast(table.arrow) for file in self.files(table))]
+        )
 
     def append(self, table: Table, rows: DataFrame | SmallRows) -> None:
+        """Rows on the driver can go only to a table with no partitions."""
         if isinstance(rows, DataFrame):
             self.create(table)
-            self._writer(table, rows).mode("append").save(self.folder(table).uri)
-        elif table.partition:
-            self.append(table, self.frame(arrow_rows(rows, table)))
+            writer = conform(rows, table).write.format("delta").option("userMetadata", self.run.id)
+            writer.mode("append").save(self.folder(table).uri)
         else:
-            self.commit(table, [parts.write_part(self.folder(table), arrow_rows(rows, table), [])] if len(rows) else [])
+            self._swap(table, arrow_rows(rows, table), pa.table({}))
 
-    def commit(self, table: Table, written: list[parts.Part], **partition: str) -> None:
-        if written or self.version(table) < 0:
-            parts.commit(self.spark, self.folder(table), table, written, partition, self.run.id)
+    def commit(
+        self, table: Table, written: list[parts.Part], removed: Sequence[DataFile] = (), **partition: str
+    ) -> None:
+        if written or removed or self.version(table) < 0:
+            parts.commit(self.spark, self.folder(table), table, written, removed, partition, self.run.id)
 
     def create(self, table: Table) -> None:
         self.commit(table, [])
 
-    def replace(self, table: Table, rows: DataFrame | SmallRows, **equal: str) -> None:
+    def replace(self, table: Table, rows: SmallRows, **equal: str) -> None:
         """Swap the rows that have these values for new ones, in one commit."""
-        if self.version(table) < 0:
-            return self.append(table, rows)
-        frame = rows if isinstance(rows, DataFrame) else self.frame(arrow_rows(rows, table))
-        writer = self._writer(table, frame).mode("overwrite").option("partitionOverwriteMode", "static")
-        if equal:
-            writer = writer.option("replaceWhere", " AND ".join(f"{k} = {sql_text(v)}" for k, v in equal.items()))
-        return writer.save(self.folder(table).uri)
+        self._swap(table, arrow_rows(rows, table), pa.Table.from_pylist([equal]))
+
+    def upsert(self, table: Table, rows: SmallRows) -> None:
+        """Add rows, in place of any with the same key."""
+        new = arrow_rows(rows, table)
+        self._swap(table, new, new.select(table.key))
 
     def rebuild(self, table: Table, rows: DataFrame) -> None:
         """Replace the whole table, its schema included."""
@@ -106,15 +126,6 @@ class Lake(Store):
     def delete(self, table: Table, **equal: Any) -> None:
         if self.version(table) >= 0:
             self.delta(table).delete(matching(equal))
-
-    def upsert(self, table: Table, rows: SmallRows) -> None:
-        """Add rows from the driver, in place of any with the same key."""
-        if self.version(table) < 0 or not len(rows):
-            return self.append(table, rows)
-        new = self.frame(arrow_rows(rows, table))
-        if self.read(table).join(new, table.key, "left_semi").isEmpty():  # A MERGE costs several times as much.
-            return self.append(table, rows)
-        return self.merge(table, new).whenMatchedUpdateAll().whenNotMatchedInsertAll().execute()
 
     def fill(self, table: Table, rows: DataFrame, columns: Sequence[str], **partition: str) -> None:
         """Insert the rows that are new by key; in the others, give these columns a value where they have none."""
@@ -136,9 +147,11 @@ class Lake(Store):
 
     def require(self, table: Table, datasets: Sequence[str]) -> dict[str, int]:
         """Each dataset's count of rows; a dataset that has none is an error."""
-        counts = {row[0]: row[1] for row in self.read(table).groupBy("dataset").count().collect()}
-        if missing := [dataset for dataset in datasets if dataset not in counts]:
-            known = ", ".join(sorted(counts)) or "none"
+        counts: Counter[str] = Counter()
+        for file in self.files(table):
+            counts[file.partition["dataset"]] += file.rows
+        if missing := [dataset for dataset in datasets if not counts[dataset]]:
+            known = ", ".join(sorted(+counts)) or "none"
             raise UsageError(f"{table.name} has no dataset {missing[0]!r} (it has: {known}); ingest it first")
         return {dataset: counts[dataset] for dataset in datasets}
 
@@ -151,42 +164,22 @@ class Lake(Store):
         files = [(folder / part.name).literal_uri for part in written]
         return self.spark.read.schema(from_arrow_schema(schema)).parquet(*files)
 
-    def _writer(self, table: Table, rows: DataFrame) -> Any:
-        return conform(rows, table).write.format("delta").option("userMetadata", self.run.id)
+    def _quick_listing(self, table: Table) -> Listing | None:
+        if (version := self.version(table)) < 0:
+            return Listing([], table.spark.json(), table.partition)
+        return Listing.from_checksum(self.folder(table), version)
 
+    def _listing(self, table: Table) -> Listing:
+        return self._quick_listing(table) or Listing.from_log(self.folder(table), self.spark)
 
-def matching(equal: Mapping[str, Any]) -> Column:
-    tests = [F.col(k).isin(list(v)) if isinstance(v, list | tuple) else F.col(k) == F.lit(v) for k, v in equal.items()]
-    return reduce(operator.and_, tests, F.lit(True))
-
-
-def sql_text(text: str) -> str:
-    """A string literal, for the few places where Spark takes no parameter."""
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
-
-
-def conform(rows: DataFrame, table: Table) -> DataFrame:
-    """The table's columns in its order and types; those that the rows lack are null."""
-    have = set(rows.columns)
-    casts = [
-        f"CAST({field.name if field.name in have else 'NULL'} AS {field.dataType.simpleString()}) {field.name}"
-        for field in table.spark
-    ]
-    return rows.selectExpr(*casts)
-
-
-def arrow_rows(rows: SmallRows, table: Table) -> pa.Table:
-    if not isinstance(rows, pd.DataFrame):
-        return pa.Table.from_pylist(list(rows), table.arrow)
-    columns = [pa.array(rows[f.name], from_pandas=True) if f.name in rows else pa.nulls(len(rows)) for f in table.arrow]
-    return pa.table(columns, table.columns).cast(table.arrow)
-
-
-def collect_arrow(rows: DataFrame) -> pa.Table:
-    batches = rows._collect_as_arrow()
-    return pa.Table.from_batches(batches) if batches else to_arrow_schema(rows.schema).empty_table()
-
-
-def collect(rows: DataFrame) -> pd.DataFrame:
-    """An aggregate or a bounded sample, on the driver."""
-    return collect_arrow(rows).to_pandas()
+    def _swap(self, table: Table, new: pa.Table, outdated: pa.Table) -> None:
+        """Add rows, and rewrite the files that hold any row with the values of an outdated one."""
+        removed, kept = [], [new]
+        for file in self.files(table) if len(outdated) else []:
+            rows = file.read().cast(table.arrow)
+            keys = rows.select(outdated.column_names).append_column("index", [range(len(rows))])
+            others = keys.join(outdated, outdated.column_names, join_type="left anti")["index"]
+            if len(others) < len(rows):
+                removed.append(file)
+                kept.append(rows.take(others.sort()))
+        self.commit(table, [parts.write_part(self.folder(table), rows, []) for rows in kept if len(rows)], removed)

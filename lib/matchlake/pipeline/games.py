@@ -11,6 +11,7 @@ from matchlake.dota import ingest as dota_ingest
 from matchlake.dota import measures as dota_measures
 from matchlake.dota import shift as dota_shift
 from matchlake.dota import training as dota_training
+from matchlake.dota.evaluation import later_than
 from matchlake.dota.matches import MATCH_FILES
 from matchlake.dota.model import DraftModel
 from matchlake.dota.selection import select
@@ -20,6 +21,7 @@ from matchlake.hearthstone.recipes import Settings
 from matchlake.hearthstone.shift import ROWS_PER_GAME
 from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.tables import FEATURES
+from matchlake.lake import wide
 from matchlake.lake.derived import Derivation
 from matchlake.lake.job import Summary
 from matchlake.lake.registry import StoredModel
@@ -78,7 +80,7 @@ class Hearthstone:
         rows = training.labelled_rows(self.lake, datasets)
         for model in models:
             rows = leakage.untouched(rows, model)
-        rows = rows.localCheckpoint()
+        rows = wide.by_file(rows.select(*FEATURES.key, "game_id", "decision", *wide.PLACE)).localCheckpoint()
         without_id = F.count(F.when(F.isnull("game_id"), 1)) / ROWS_PER_GAME
         games = rows.agg(F.count_distinct("game_id") + without_id).collect()[0][0]
         if games < least:
@@ -125,7 +127,7 @@ class Dota:
         )
 
     def contest(self, datasets: list[str], models: Sequence[StoredModel], least: int) -> Contest:
-        drafts = dota_training.later_than(select(self.lake, datasets), *models)
+        drafts = later_than(select(self.lake, datasets), *models)
 
         def score(model: DraftModel) -> float:
             ranks = [dota_measures.ranks(model.logits, model.heroes, drafts, task) for task in dota_measures.TASKS]

@@ -1,10 +1,8 @@
 """One game's scheduled run. What is due follows from the lake itself, so a killed run is simply run again."""
 
-import contextlib
 import json
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -14,15 +12,13 @@ from matchlake.dota.fetch import fetch
 from matchlake.dota.opendota import Client
 from matchlake.dota.routes import Scope
 from matchlake.lake import models, registry
-from matchlake.lake.errors import DataRefused, MatchlakeError, TooLittleData, describe
-from matchlake.lake.job import Summary
 from matchlake.lake.location import Location
 from matchlake.lake.registry import StoredModel
-from matchlake.lake.runs import writing
 from matchlake.lake.tables import Lake
 from matchlake.pipeline import policy
 from matchlake.pipeline.games import Game
-from matchlake.quality import intake, sources, suites
+from matchlake.pipeline.steps import Steps
+from matchlake.quality import ledger, sources, suites
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +28,10 @@ class Schedule:
     lake: Lake
     game: Game
     feed: Any
-    # Each step taken or planned: game, step, status, text and details.
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    errors: dict[str, MatchlakeError] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.name = self.game.form.game
+        self.steps = Steps(self.lake, self.name, self.feed.dataset)
         self.datasets = [self.feed.dataset, *(self.feed.retrain.also_datasets if self.feed.retrain else [])]
         self.validity = suites.load(f"{self.name}_validity", self.feed.validity_suite)
         self.shift = suites.load(f"{self.name}_shift", self.feed.shift_suite)
@@ -50,36 +44,36 @@ class Schedule:
         """What is due as the lake stands. New rows may make more due."""
         files, notes = self._due_files(), self._notes()
         if files:
-            self._note(
+            self.steps.note(
                 "ingest",
                 "planned",
                 f"{len(files):,} new or changed file(s): " + ", ".join(f.location.name for f in files[:5]),
             )
         if self.fetching:
-            self._note(
+            self.steps.note(
                 "fetch", "planned", f"the matches that {self.fetching.api_url} has and {self.feed.dataset} lacks"
             )
         if not (files or self.fetching) and self._is_settled(notes):
             return
         if current := self._current():
-            self._note(self.game.applying, "planned", f"any new rows, with model {current.id}")
+            self.steps.note(self.game.applying, "planned", f"any new rows, with model {current.id}")
         if self.feed.retrain and (challenger := self._challenger(notes)):
-            self._note("compare", "planned", f"model {challenger.id} against the current one")
+            self.steps.note("compare", "planned", f"model {challenger.id} against the current one")
         elif self.feed.retrain and (reason := self._reason_to_train() or (files and "if the new rows meet the policy")):
-            self._note("train", "planned", reason)
+            self.steps.note("train", "planned", reason)
 
     def run(self) -> None:
-        with self._isolated("ingest"):
+        with self.steps.isolated("ingest"):
             if files := self._due_files():
-                self._step("ingest", lambda: self.game.ingest(files, self.validity))
+                self.steps.take("ingest", lambda: self.game.ingest(files, self.validity))
         if self.fetching:
-            self._step(
+            self.steps.take(
                 "fetch",
                 lambda: fetch(
                     self.lake, self.client, self.scope, self.feed.dataset, self.fetching.route, self.validity
                 ),
             )
-        with self._isolated("compare"):
+        with self.steps.isolated("compare"):
             self._apply_and_retrain()
 
     def _apply_and_retrain(self) -> None:
@@ -93,17 +87,17 @@ class Schedule:
             winner = self._settle(champion, notes)
             if not self._challenger(notes) and (reason := self._reason_to_train()):
                 log.info("Training, since %s", reason)
-                self._step("train", lambda: self.game.train(self.datasets))
+                self.steps.take("train", lambda: self.game.train(self.datasets))
                 winner = self._settle(winner, notes)
             if winner != champion:
                 self._apply(winner, notes)
-        is_done = not self.errors.keys() - {"ingest", "fetch"}
+        is_done = not self.steps.errors.keys() - {"ingest", "fetch"}
         self._keep(notes | {"settled": self._state() if is_done else None})
 
     def _apply(self, model: StoredModel | None, notes: dict[str, Any]) -> None:
         if model:
-            self.errors.pop(self.game.applying, None)  # A new model may clear what blocked the old one.
-            self._step(self.game.applying, lambda: self.game.apply(model, self.shift, notes))
+            self.steps.errors.pop(self.game.applying, None)  # A new model may clear what blocked the old one.
+            self.steps.take(self.game.applying, lambda: self.game.apply(model, self.shift, notes))
 
     def _settle(self, champion: StoredModel | None, notes: dict[str, Any]) -> StoredModel | None:
         """The model that is current once any challenger has been judged."""
@@ -115,7 +109,7 @@ class Schedule:
             least = self.feed.retrain.min_test_games
             contest = self.game.contest(self.datasets, [champion, challenger], least)
             if not contest.scores:
-                self._note(
+                self.steps.note(
                     "compare",
                     "waiting",
                     f"model {challenger.id} waits: {contest.games} of the {least} games needed are new to both models",
@@ -129,7 +123,7 @@ class Schedule:
         self._crown(winner)
         notes["judged"] = challenger.id
         self._keep(notes)
-        self._note("compare", "done", text, {"current": winner.id, "promoted": winner == challenger})
+        self.steps.note("compare", "done", text, {"current": winner.id, "promoted": winner == challenger})
         return winner
 
     def _crown(self, model: StoredModel | None) -> StoredModel | None:
@@ -167,7 +161,7 @@ class Schedule:
 
     def _due_files(self) -> list[sources.Source]:
         found = sources.find(self.feed.landing, self.game.form.kinds, self.lake.root, required=False)
-        return intake.changed(self.lake, self.name, self.feed.dataset, found)
+        return ledger.changed(self.lake, self.name, self.feed.dataset, found)
 
     def _state(self) -> list[Any]:
         """While this stays the same, nothing past ingest can be due."""
@@ -188,36 +182,3 @@ class Schedule:
 
     def _keep(self, notes: dict[str, Any]) -> None:
         self._notes_file.write(json.dumps(notes).encode())
-
-    def _step(self, step: str, act: Callable[[], Summary]) -> None:
-        with self._isolated(step):
-            with writing(self.lake, f"{self.name} {step}", self.feed.dataset):
-                summary = act()
-            self._note(step, "done", summary.text, summary.details)
-
-    @contextlib.contextmanager
-    def _isolated(self, step: str) -> Iterator[None]:
-        """A step that fails for a reason of its own does not keep the others from running."""
-        try:
-            yield
-        except TooLittleData as error:
-            self._note(step, "waiting", describe(error))
-        except MatchlakeError as error:
-            self.errors[step] = error
-            status = "blocked" if isinstance(error, DataRefused) else "failed"
-            self._note(step, status, f"{describe(error)}\n{error.findings}".strip())
-
-    def _note(self, step: str, status: str, text: str, details: dict[str, Any] | None = None) -> None:
-        self.steps.append({"game": self.name, "step": step, "status": status, "text": text, "details": details or {}})
-
-
-def summary_of(schedules: list[Schedule], output: str) -> Summary:
-    """Raises the gravest of the steps' errors, with the summary as its findings."""
-    steps = [step for schedule in schedules for step in schedule.steps]
-    errors = sorted((error for schedule in schedules for error in schedule.errors.values()), key=lambda e: e.exit_code)
-    status = "succeeded" if not errors else "blocked" if isinstance(errors[0], DataRefused) else "failed"
-    text = "\n".join(f"{step['game']} {step['step']} ({step['status']}): {step['text']}" for step in steps)
-    summary = Summary(text or "Nothing is due.", {"status": status, "steps": steps}).printed_as(output)
-    if errors:
-        raise type(errors[0])(str(errors[0]), summary.text)
-    return summary

@@ -22,6 +22,10 @@ class Resolution:
     verdicts: DataFrame
 
 
+def content_hash(form: Format) -> Column:
+    return F.xxhash64(*form.content).alias("content")
+
+
 def has_repeated_key(staged: DataFrame, stored: DataFrame, key: str) -> bool:
     keys = staged.select(key).union(stored.select(key))
     return bool(keys.groupBy(key).count().where("count > 1").count())
@@ -30,7 +34,7 @@ def has_repeated_key(staged: DataFrame, stored: DataFrame, key: str) -> bool:
 def resolve(staged: DataFrame, stored: DataFrame, form: Format) -> Resolution:
     """The stored row of a key stands; without one, the first staged row does."""
     gaps = form.fillable
-    narrow: list[Column | str] = [form.id, *PLACE, *gaps, F.xxhash64(*form.content).alias("content")]
+    narrow: list[Column | str] = [form.id, *PLACE, *gaps, content_hash(form)]
     rivals = stored.join(staged.select(form.id), form.id, "left_semi").select(*narrow)
     rows = rivals.unionByName(staged.select(*narrow, *STAGED), allowMissingColumns=True)
     rows = rows.withColumn("is_stored", F.isnull("part"))

@@ -6,11 +6,12 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.lake import wide
+from matchlake.lake.frames import collect
 from matchlake.lake.registry import StoredModel
-from matchlake.lake.tables import collect
 
 # Kinds: `rows`; `games` (independent ones); `present` (rows with the item in the zone; any zone if that is empty);
 # `copies` (by variant); `affected` (rows with an unseen item); `histogram` and `sum` (of a feature); `hero`; `order`.
@@ -47,7 +48,8 @@ def item_counts(
     width = len(zone_names) * len(names)
     cell = zone.astype(np.int64) * len(names) + item
     for cells in (cell, len(zones) * len(names) + item.astype(np.int64)):
-        rows = np.bincount(pd.unique(owner * width + cells) % width)
+        pairs = np.sort(owner * width + cells)
+        rows = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % width)
         found = np.flatnonzero(rows)
         yield counts("present", rows[found], zone_names[found // len(names)], item_names[found % len(names)])
     variant_code, variants = pd.factorize(variant)
@@ -65,21 +67,23 @@ def item_counts(
         yield counts("affected", len(pd.unique(owner[is_unseen])))
 
 
-def profile(rows: DataFrame, count: Callable[[pa.RecordBatch], Iterable[pa.Table]]) -> Profile:
+def profile(
+    rows: DataFrame,
+    count: Callable[[pa.RecordBatch], Iterable[pa.Table]],
+    stored: Sequence[str],
+    computed: Sequence[Column] = (),
+) -> Profile:
+    """Add up what `count` gives for each batch of these columns."""
+
     def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         total = PROFILE.empty_table()
         for batch in batches:
             total = pa.concat_tables([total, *count(batch)])
-            total = (
-                total.group_by(KEY)
-                .aggregate([("count", "sum")])
-                .select([*KEY, "count_sum"])
-                .rename_columns(PROFILE.names)
-            )
+            total = total.group_by(KEY).aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
         yield from total.to_batches()
 
-    totals = rows.mapInArrow(each, "kind string, zone string, item string, variant long, count double")
-    totals = totals.groupBy(KEY).agg(F.sum("count").alias("count"))
+    schema = "kind string, zone string, item string, variant long, count double"
+    totals = wide.map_batches(rows, stored, computed, each, schema).groupBy(KEY).agg(F.sum("count").alias("count"))
     is_game = F.col("kind") == GAME_ID
     merged = totals.withColumns(
         {

@@ -4,8 +4,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.lake.frames import conform
 from matchlake.lake.schema import Table
-from matchlake.lake.tables import Lake, conform
+from matchlake.lake.tables import Lake
 from matchlake.quality.batch import Batch
 from matchlake.quality.staging import Tally
 

@@ -2,13 +2,9 @@
 
 import contextlib
 import json
-import logging
 import os
 import tempfile
-import threading
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -22,9 +18,11 @@ from matchlake.lake.schema import Table
 from matchlake.lake.tables import Lake
 from matchlake.quality.sources import one_file
 
-log = logging.getLogger(__name__)
 CHECKS = Table("ops.checks")
 Suite = dict[str, Any]
+# For `preloading`: it takes as long to import as Spark takes to start.
+LIBRARY = "great_expectations"
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 
 @dataclass(frozen=True)
@@ -56,18 +54,8 @@ def title(expectation: dict[str, Any]) -> str:
     return expectation.get("description") or f"{expectation['type']}: {kwargs.get('column', kwargs.get('column_A'))}"
 
 
-@cache
-def preload() -> threading.Thread:
-    """Import the library while Spark starts: both take seconds."""
-    os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
-    thread = threading.Thread(target=import_module, args=["great_expectations"])
-    thread.start()
-    return thread
-
-
 def judge(frame: pd.DataFrame, suite: Suite, docs: Location) -> list[Verdict]:
     """Validate the frame, and build Data Docs for the result. Verdicts are in the suite's order."""
-    preload().join()
     import great_expectations as gx
 
     with tempfile.TemporaryDirectory() as site:

@@ -26,14 +26,14 @@ def styled(figure: go.Figure, x: str = "", y: str = "", height: int = 340) -> go
     return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True)
 
 
-def movers(rates: pd.DataFrame) -> go.Figure:
+def movers(rates: pd.DataFrame, unit: str) -> go.Figure:
     rates = rates.iloc[::-1]
     names = text(rates.item + " · " + rates.zone.str.replace("_", " "))
     bars = [
         go.Bar(y=names, x=rates[column], name=name, orientation="h", marker_color=colour)
         for column, name, colour in (("value", "now", ORANGE), ("reference_value", "reference", GREY))
     ]
-    return styled(go.Figure(bars), "share of rows", height=90 + 30 * len(rates)).update_xaxes(tickformat=".0%")
+    return styled(go.Figure(bars), f"share of {unit}", height=90 + 30 * len(rates)).update_xaxes(tickformat=".0%")
 
 
 def curve(points: pd.DataFrame, x: str, y: str) -> go.Figure:
