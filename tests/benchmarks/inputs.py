@@ -14,8 +14,8 @@ def write(file, records):
     return file
 
 
-def snapshots(rows, seed, **options):
-    return islice(card_games.snapshots(rows, seed, **options), rows)
+def snapshots(rows, seed, step=1, **options):
+    return islice(card_games.snapshots(rows, seed, **options), 0, rows * step, step)
 
 
 def repeated(records, key, count):
@@ -23,9 +23,10 @@ def repeated(records, key, count):
 
 
 def synthetic(folder, rows):
+    """Every fifth state of each game, so that even a thousand rows hold enough games to split."""
     return {
-        "train": [write(folder / "train.json", snapshots(rows, 1))],
-        "test": [write(folder / "test.json", snapshots(rows, 2, cards=30))],
+        "train": [write(folder / "train.json", snapshots(rows, 1, step=5))],
+        "test": [write(folder / "test.json", snapshots(rows, 2, step=5, cards=30))],
         "drafts": [write(folder / "drafts.json", chain(drafts.heroes(), drafts.teams(), drafts.matches(rows, 1)))],
         "later": [write(folder / "later.json", drafts.matches(rows // 10, 2, first_id=10**6))],
     }

@@ -28,10 +28,13 @@ BASELINE = [sys.executable, HERE / "baselines.py"]
 
 def memory(process):
     """Resident bytes of the driver's Python, and of the whole tree. Run locally, the JVM holds the executors too."""
-    tree = [process, *process.children(recursive=True)]
-    sizes = [member.memory_info().rss for member in tree]
-    is_python = ["python" in member.exe() for member in tree]
-    return sizes[is_python.index(True)] if any(is_python) else 0, sum(sizes)
+    driver, total = 0, 0
+    for member in [process, *process.children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):  # It has ended.
+            size = member.memory_info().rss
+            total += size
+            driver = driver or size * ("python" in member.exe())
+    return driver, total
 
 
 def measure(title, size, via, command):

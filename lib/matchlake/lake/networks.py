@@ -35,7 +35,7 @@ def fit(model: Any, optimizer: Any, loss: Callable[[Any, Any], Any], batches: It
     """
     optimizer.build(model.trainable_variables)
 
-    @tf.function(jit_compile=True)
+    @tf.function(jit_compile=steps > 100)  # Compiling takes as long as it saves in a hundred steps.
     def step(inputs: Any, targets: Any) -> None:
         with tf.GradientTape() as tape:
             value = keras.ops.mean(loss(targets, model(inputs)))

@@ -15,9 +15,10 @@ log = logging.getLogger(__name__)
 # Delta's own safe minimum: a long query, or a writer that is not matchlake, may still need an older file.
 LEAST_RETENTION_HOURS = 168
 COMMITS_BETWEEN_COMPACTIONS = 25
+SMALL_FILE_BYTES = 4 * 2**20
 SETTINGS = {
     # Delta's default would rewrite every file below 1 GB, each time.
-    "spark.databricks.delta.optimize.minFileSize": str(4 * 2**20),
+    "spark.databricks.delta.optimize.minFileSize": str(SMALL_FILE_BYTES),
     "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
     # Vacuum would list each table in 10,000 tasks.
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",
@@ -42,9 +43,10 @@ def compact(lake: Lake, derivations: Sequence[Derivation], least_commits: int = 
     removed = {}
     with _settings(lake):
         for table in due:
-            log.info("Compacting %s", table.name)
-            metrics = lake.delta(table).optimize().executeCompaction().collect()[0].metrics
-            removed[table.name] = metrics.numFilesRemoved - metrics.numFilesAdded
+            if _has_files_to_merge(lake, table):
+                log.info("Compacting %s", table.name)
+                metrics = lake.delta(table).optimize().executeCompaction().collect()[0].metrics
+                removed[table.name] = metrics.numFilesRemoved - metrics.numFilesAdded
             compacted[table.name] = lake.version(table)
     for derivation in derivations:  # Compaction makes new versions of the same rows.
         derivation.mark_fresh(lake)
@@ -64,6 +66,12 @@ def vacuum(lake: Lake, hours: int) -> None:
             if any(time.time() - info.mtime.timestamp() > 3600 * hours for info in files):
                 log.info("Vacuuming %s", table.name)
                 lake.delta(table).vacuum(hours)
+
+
+def _has_files_to_merge(lake: Lake, table: Table) -> bool:
+    """Delta would take seconds to find that there are none."""
+    small = [frozenset(file.partition.items()) for file in lake.files(table) if file.action["size"] < SMALL_FILE_BYTES]
+    return len(set(small)) < len(small)
 
 
 @contextlib.contextmanager
