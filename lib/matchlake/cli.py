@@ -57,6 +57,6 @@ def main() -> None:
         print(f"error: there is no command {given!r}; see `matchlake --help`", file=sys.stderr)
         sys.exit(2)
     listing = "\n".join(f"  {command:22}{COMMANDS[command]}" for command in group or COMMANDS)
-    usage = f"Usage: matchlake COMMAND [--lake URI] [--verbose] [--help]\n\n{listing}"
-    print(usage, file=sys.stdout if rest else sys.stderr)
+    usage = f"Usage: matchlake COMMAND [--lake URI] [--verbose] [--help]\n\n{listing}\n"
+    (sys.stdout if rest else sys.stderr).write(usage)
     sys.exit(0 if rest else 2)

@@ -136,6 +136,10 @@ def test_the_paper_recipe_and_its_leaky_split(filled):
     assert column(filled, "ops.models", "model_id", game="hearthstone", is_current=True) == [own["model_id"]]
     assert api.run(filled, "hearthstone evaluate", dataset="synthetic-later").details["auc"] > 0.7
 
+    page = render(filled)
+    assert "so its figures are leaky" in page
+    assert "has shifted from model" not in page, "that model has been replaced"
+
     first = registry.model_ids(filled, "hearthstone")[0]
     api.run(filled, "models pin", model_id=first)
     assert [

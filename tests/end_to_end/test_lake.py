@@ -104,6 +104,7 @@ def test_maintain_merges_files_and_removes_only_old_strays(filled):
 def test_the_report_shows_what_there_is_and_keeps_names_as_text(demo, lake, tmp_path):
     page = Path(demo.root.path, "report.html").read_text()
     assert all(f'<h2 id="{section}"' in page for section in ("shift", "win-model", "game", "dota", "runs"))
+    assert "has shifted from model" in page
     assert not re.search(r"<(script|link|img)[^>]* (src|href)=", page.split("<script>")[0])
     name = "</script><b onclick=x>&"
     for dataset, hand in (("old", [held()]), ("new", [held(), held(name)])):

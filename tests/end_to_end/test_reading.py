@@ -65,6 +65,16 @@ def test_a_table_of_many_partitions_has_the_same_columns_and_rows(demo, monkeypa
     assert demo.read(PREDICTIONS, dataset="nope").count() == 0
 
 
+@pytest.mark.parametrize("most", [6, 0], ids=["listed", "by Delta"])
+def test_a_frame_keeps_the_rows_of_the_time_it_was_read(lake, monkeypatch, most):
+    monkeypatch.setattr(tables, "MOST_LISTED_PARTITIONS", most)
+    with writing(lake, "test"):
+        lake.append(MODELS, [{"model_id": "a"}])
+        earlier = lake.read(MODELS)
+        lake.append(MODELS, [{"model_id": "b"}])
+    assert (earlier.count(), lake.read(MODELS).count()) == (1, 2)
+
+
 def test_rows_are_swapped_in_files_that_compaction_wrote(filled):
     with writing(filled, "test"):
         for table in (MODELS, DRIFT):

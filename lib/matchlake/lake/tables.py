@@ -61,7 +61,7 @@ class Lake(Store):
         return self.root / "_scratch" / self.run.id
 
     def read(self, table: Table | str, **equal: Any) -> DataFrame:
-        """The rows whose columns have these values (or one of them, given a list)."""
+        """The rows, as they are now, whose columns have these values (or one of them, given a list)."""
         table = table_named(table) if isinstance(table, str) else table
         if table.view:
             sources: dict[str, Any] = {name.split(".")[1]: self.read(name) for name in table.definition["of"]}
@@ -69,7 +69,8 @@ class Lake(Store):
         listing = self._quick_listing(table)
         if listing and len(partitions := listing.partitions(equal)) <= MOST_LISTED_PARTITIONS:
             return listing.scan(self.spark, partitions).where(matching(equal))
-        return self.spark.read.format("delta").load(self.folder(table).uri).where(matching(equal))
+        reader = self.spark.read.format("delta").option("versionAsOf", self.version(table))
+        return reader.load(self.folder(table).uri).where(matching(equal))
 
     def locate(self, table: Table, **partition: Any) -> DataFrame:
         """These partitions' rows, each with its place in the files, for `wide.map_batches`."""

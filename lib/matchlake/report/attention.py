@@ -1,5 +1,6 @@
 """The report's lead: what shifted, and what else a person should look at."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -31,13 +32,15 @@ def notes(
     for run in latest[latest.status != "succeeded"].head(NOTES_OF_A_KIND).itertuples():
         job = f"{run.job} of {run.dataset}" if pd.notna(run.dataset) else run.job
         found.append(f"The latest {job} {ENDINGS[run.status]}" + (f": {run.error}" if pd.notna(run.error) else "."))
+    current = [f"model {model['model_id']}" for model in models.values()]
     for check in compared:
-        if check["flagged"]:
+        is_replaced = re.fullmatch(r"model \d{8}T\S+", check["reference"]) and check["reference"] not in current
+        if check["flagged"] and not is_replaced:
             unseen = (
                 f": {len(check['unseen']):,} unseen {check['things']}, in {check['affected']:.0%} of {check['rows']}"
             )
             shifted = f"{check['game'].title()} dataset {check['dataset']} has shifted from {check['reference']}"
-            found.append(f"{shifted}{unseen if check['unseen'] else ''}.")
+            found.append(f"{shifted}{unseen if check['unseen'] else ''}. Retrain on the newer games.")
     found += [
         f"The current {game} model was validated on a split by row, so its figures are leaky."
         for game, model in models.items()

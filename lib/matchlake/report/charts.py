@@ -7,9 +7,12 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from matchlake.hearthstone.measures import LAST_TURN
+
 BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#9ca3af"
 ROLE_COLOURS = {"blue": BLUE, "red": "#dc2626", "purple": "#9333ea", "grey": GREY}
 SERIES_COLOURS = (BLUE, ORANGE, "#16a34a", "#9333ea")
+ROLE_NAMES = {"both": "carry and support", "neither": "other"}
 SWINGS = 3
 
 
@@ -23,7 +26,7 @@ def styled(figure: go.Figure, x: str = "", y: str = "", height: int = 340) -> go
     figure.update_layout(
         template="plotly_white", height=height, margin={"l": 10, "r": 10, "t": 30, "b": 10}, legend=legend, font_size=13
     )
-    return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True)
+    return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True, ticklabelstandoff=6)
 
 
 def movers(rates: pd.DataFrame, unit: str) -> go.Figure:
@@ -33,7 +36,8 @@ def movers(rates: pd.DataFrame, unit: str) -> go.Figure:
         go.Bar(y=names, x=rates[column], name=name, orientation="h", marker_color=colour)
         for column, name, colour in (("value", "now", ORANGE), ("reference_value", "reference", GREY))
     ]
-    return styled(go.Figure(bars), f"share of {unit}", height=90 + 30 * len(rates)).update_xaxes(tickformat=".0%")
+    figure = styled(go.Figure(bars), f"share of {unit}", height=90 + 30 * len(rates))
+    return figure.update_xaxes(tickformat=".0%").update_layout(legend_traceorder="reversed")
 
 
 def curve(points: pd.DataFrame, x: str, y: str) -> go.Figure:
@@ -46,9 +50,10 @@ def curve(points: pd.DataFrame, x: str, y: str) -> go.Figure:
 
 
 def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
-    figure = go.Figure()
+    figure, is_turn = go.Figure(), x == "turn"
     for colour, (name, rows) in zip(cycle(SERIES_COLOURS), figures.groupby("series")):
-        is_turn = x == "turn"
+        if is_turn and rows.low.notna().any():  # A turn that too few games reach for an interval is only noise.
+            rows = rows[rows.low.notna()]
         rows = rows.assign(x=rows.slice_value.astype(int) if is_turn else rows.slice_value + " cards").sort_values("x")
         error = {"array": rows.high - rows.value, "arrayminus": rows.value - rows.low, "thickness": 1, "width": 2}
         figure.add_scatter(
@@ -60,11 +65,8 @@ def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
             name=escape(str(name)),
             mode="lines+markers" if is_turn else "markers",
         )
-    return (
-        styled(figure, "turn (the last includes all later ones)" if x == "turn" else x, "AUC")
-        .update_yaxes(range=[0.4, 1.02])
-        .update_layout(scattermode="group", showlegend=True)
-    )
+    figure = styled(figure, x, "AUC").update_layout(scattermode="group", showlegend=True)
+    return figure.update_xaxes(labelalias={str(LAST_TURN): f"{LAST_TURN}+"}).update_yaxes(autorangeoptions_include=0.5)
 
 
 def importance(shares: pd.DataFrame) -> go.Figure:
@@ -74,6 +76,8 @@ def importance(shares: pd.DataFrame) -> go.Figure:
 
 
 def study(cells: pd.DataFrame) -> go.Figure:
+    could_split = cells.groupby("min_rows_in_leaf").holdout_auc.transform(lambda aucs: (aucs != 0.5).any())
+    cells = cells[could_split.astype(bool) | ~could_split.any()]
     measures = {"holdout_auc": "reported"} | ({"test_auc": "on the test set"} if cells.test_auc.notna().any() else {})
     splits = {"games": "Split by game", "rows": "Split by row (leaky)"}
     titles = [f"{split}: AUC {measure}" for measure in measures.values() for split in splits.values()]
@@ -87,7 +91,7 @@ def study(cells: pd.DataFrame) -> go.Figure:
             )
     figure = styled(figure, "leaves", "rows in a leaf", 310 * len(measures)).update_annotations(font_size=13)
     return (
-        figure.update_layout(coloraxis={"colorscale": "Blues", "showscale": False})
+        figure.update_layout(coloraxis={"colorscale": ["#ffffff", "#60a5fa"], "showscale": False})
         .update_xaxes(type="category")
         .update_yaxes(type="category")
     )
@@ -108,7 +112,7 @@ def game(steps: pd.DataFrame) -> go.Figure:
         )
     )
     for swing in steps.loc[steps.swing.abs().dropna().nlargest(SWINGS).index].itertuples():
-        rise = 35 if swing.win_probability > 0.5 else -35
+        rise = 45 if swing.win_probability > 0.8 else -45
         figure.add_annotation(
             x=swing.x,
             y=swing.win_probability,
@@ -117,6 +121,7 @@ def game(steps: pd.DataFrame) -> go.Figure:
             ax=25,
             font_color=ORANGE,
             arrowcolor=ORANGE,
+            bgcolor="white",
         )
     figure.add_hline(0.5, line={"color": GREY, "dash": "dot"})
     return (
@@ -132,11 +137,11 @@ def hero_map(heroes: pd.DataFrame) -> go.Figure:
         figure.add_scatter(
             x=rows.pca_x.tolist(),
             y=rows.pca_y.tolist(),
-            name=role,
+            name=ROLE_NAMES.get(str(role), role),
             mode="markers",
             marker={"color": ROLE_COLOURS[str(colour)], "size": 11},
             hovertext=text(rows["name"]),
             hoverinfo="text",
             customdata=rows["name"].tolist(),
         )
-    return styled(figure, "first principal component", "second", 520)
+    return styled(figure, "first principal component", "second principal component", 520)

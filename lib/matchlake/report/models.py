@@ -3,7 +3,6 @@
 from typing import Any
 
 import pandas as pd
-import plotly.graph_objects as go
 from pyspark.sql import functions as F
 
 from matchlake.lake.errors import UsageError
@@ -24,10 +23,13 @@ def win_model(lake: Lake, model_id: str) -> dict[str, Any]:
     board = figures[figures.slice == "all"].pivot(index=["series", "member"], columns="metric", values="value")
     board = board.reindex(columns=["auc", "log_loss", "accuracy"])
     board = board.join(auc[auc.slice == "all"].set_index(["series", "member"])[["low", "high", "rows", "groups"]])
+    board = board.reset_index().assign(is_member=lambda rows: rows.member != "stack")
     return {
-        "leaderboard": board.reset_index().sort_values(["series", "log_loss"]).to_dict("records"),
+        "leaderboard": board.sort_values(["series", "is_member", "log_loss"]).to_dict("records"),
         "roc": charts.curve(points[points.curve == "roc"], "false positive rate", "true positive rate"),
-        "calibration": charts.curve(points[points.curve == "calibration"], "predicted", "won"),
+        "calibration": charts.curve(
+            points[points.curve == "calibration"], "predicted win probability", "share of rows won"
+        ),
         "by_turn": charts.auc_by(auc[auc.slice == "turn"], "turn"),
         "by_route": charts.auc_by(auc[auc.slice == "route"], "route"),
         "importance": charts.importance(importances.nlargest(FEATURES_SHOWN, "importance")),
@@ -52,9 +54,11 @@ def game(lake: Lake, model_id: str, game_id: str | None) -> dict[str, Any] | Non
     return None
 
 
-def study(lake: Lake) -> go.Figure | None:
+def study(lake: Lake) -> dict[str, Any] | None:
+    """The latest one."""
     cells = lake.rows(Table("hearthstone.study")).to_pandas()
-    return charts.study(cells[cells.run_id == cells.run_id.max()]) if len(cells) else None
+    latest = cells[cells.run_id == cells.run_id.max()]
+    return latest.iloc[0].to_dict() | {"chart": charts.study(latest)} if len(latest) else None
 
 
 def draft_model(lake: Lake, model_id: str) -> dict[str, Any]:
