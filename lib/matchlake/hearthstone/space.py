@@ -45,7 +45,7 @@ class States:
     def _bounds(self) -> np.ndarray:
         return np.concatenate([[0], self.cards.total().cumsum()])
 
-    def chunks(self, size: int = 4000) -> list["States"]:
+    def chunks(self, size: int = 2000) -> list["States"]:
         """Small enough that a dense matrix of one stays in the processor's cache."""
         return [self.take(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size)]
 

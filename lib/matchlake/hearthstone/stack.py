@@ -28,6 +28,8 @@ PLENTY_OF_ROWS = 1_000_000
 SHARD_ROWS = 100_000
 FOLD_ROWS = {"default": 80_000, "fast": 30_000}
 HELD_OUT_ROWS = {"default": 150_000, "fast": 50_000}
+# Beside the network the trees have a small say, but would take half of the time in scoring.
+MOST_TREES = {"default": 150, "fast": 300}
 
 
 def sample_rows(settings: Settings) -> int:
@@ -39,7 +41,7 @@ def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     is_fast = settings.recipe == "fast"
     fold_rows = [sample.rows(FOLD_ROWS[settings.recipe], [part for part in folds if part != fold]) for fold in folds]
     final_rows = sample.rows(BOOSTING_ROWS)
-    jobs = [(_boosting(sample.size(rows)), [rows]) for rows in fold_rows]
+    jobs = [(_boosting(sample.size(rows), settings), [rows]) for rows in fold_rows]
     if not is_fast:
         # More slots take more shards, so a larger cluster sees more of the data in the same time.
         most_shards = sample.size(sample.rows(NETWORK_ROWS)) // SHARD_ROWS
@@ -51,7 +53,7 @@ def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     by_fold = [fitted[fold : 2 * len(folds) : len(folds)] for fold in folds]
     importance = np.mean([member.importance for member in fitted[: len(folds)]], axis=0)
     view = View(np.sort(np.argsort(-importance, kind="stable")[:BOOSTING_COLUMNS]).tolist())
-    final = replace(_boosting(sample.size(final_rows)), view=view)
+    final = replace(_boosting(sample.size(final_rows), settings), view=view)
     members = [fit_across_executors(sample, final, final_rows, seed), *fitted[2 * len(folds) :]]
 
     everything = sample.collect(sample.rows(HELD_OUT_ROWS["fast"] if is_fast else NETWORK_ROWS))
@@ -70,11 +72,13 @@ def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     return Trained(members, calibration.validate(space, held, routes, seed))
 
 
-def _boosting(rows: int) -> Plan:
+def _boosting(rows: int, settings: Settings) -> Plan:
     """Small trees with random thresholds generalise best to other decks. Fewer rows get fewer, smaller trees."""
+    wanted = max(int(0.65 * rows**0.5), 30)
+    trees = min(wanted, MOST_TREES[settings.recipe])
     parameters = {
-        "num_iterations": int(np.clip(0.65 * rows**0.5, 30, 350)),
-        "learning_rate": 0.12,
+        "num_iterations": trees,
+        "learning_rate": 0.12 * (wanted / trees) ** 0.75,
         "num_leaves": int(np.clip(rows**0.5 / 28, 4, 16)),
         "min_data_in_leaf": int(np.clip(rows / 100, 5, 200)),
         "feature_fraction": 0.3,
