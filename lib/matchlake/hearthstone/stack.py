@@ -41,7 +41,8 @@ def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     is_fast = settings.recipe == "fast"
     fold_rows = [sample.rows(FOLD_ROWS[settings.recipe], [part for part in folds if part != fold]) for fold in folds]
     final_rows = sample.rows(BOOSTING_ROWS)
-    jobs = [(_boosting(sample.size(rows), settings), [rows]) for rows in fold_rows]
+    final_size = sample.size(final_rows)
+    jobs = [(_boosting(sample.size(rows), final_size, settings), [rows]) for rows in fold_rows]
     if not is_fast:
         # More slots take more shards, so a larger cluster sees more of the data in the same time.
         most_shards = sample.size(sample.rows(NETWORK_ROWS)) // SHARD_ROWS
@@ -53,7 +54,7 @@ def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     by_fold = [fitted[fold : 2 * len(folds) : len(folds)] for fold in folds]
     importance = np.mean([member.importance for member in fitted[: len(folds)]], axis=0)
     view = View(np.sort(np.argsort(-importance, kind="stable")[:BOOSTING_COLUMNS]).tolist())
-    final = replace(_boosting(sample.size(final_rows), settings), view=view)
+    final = replace(_boosting(final_size, final_size, settings), view=view)
     members = [fit_across_executors(sample, final, final_rows, seed), *fitted[2 * len(folds) :]]
 
     everything = sample.collect(sample.rows(HELD_OUT_ROWS["fast"] if is_fast else NETWORK_ROWS))
@@ -72,10 +73,13 @@ def train(lake: Lake, sample: Sample, settings: Settings) -> Trained:
     return Trained(members, calibration.validate(space, held, routes, seed))
 
 
-def _boosting(rows: int, settings: Settings) -> Plan:
-    """Small trees with random thresholds generalise best to other decks. Fewer rows get fewer, smaller trees."""
-    wanted = max(int(0.65 * rows**0.5), 30)
-    trees = min(wanted, MOST_TREES[settings.recipe])
+def _boosting(rows: int, final_rows: int, settings: Settings) -> Plan:
+    """Small trees with random thresholds generalise best to other decks. Fewer rows get fewer, smaller trees.
+
+    Fewer trees take longer steps: the folds' calibration is applied to the final model, so they must be as bold as it.
+    """
+    own, wanted = (max(int(0.65 * count**0.5), 30) for count in (rows, final_rows))
+    trees = min(own, MOST_TREES[settings.recipe])
     parameters = {
         "num_iterations": trees,
         "learning_rate": 0.12 * (wanted / trees) ** 0.75,
