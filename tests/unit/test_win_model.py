@@ -14,11 +14,13 @@ from matchlake.hearthstone import (
     measures,
     paper,
     splits,
+    stack,
     tuning,
 )
 from matchlake.hearthstone.cards import Cards
 from matchlake.hearthstone.features import NUMERIC
 from matchlake.hearthstone.members import Member
+from matchlake.hearthstone.recipes import Settings
 from matchlake.hearthstone.space import Space
 
 
@@ -139,3 +141,19 @@ def test_the_gaussian_process_closes_in_on_an_optimum():
         0,
     )
     assert max(trial.value for trial in trials) > -0.1
+
+
+def test_a_folds_trees_are_as_bold_as_the_final_ones_that_inherit_its_calibration():
+    random = np.random.default_rng(0)
+    # As in a game, the features are noisy views of one lead.
+    lead = random.normal(size=205_000)
+    matrix = (lead[:, None] + random.normal(size=(len(lead), 12))).astype(np.float32)
+    won = (2 * lead + random.logistic(size=len(lead)) > 0).astype(int)
+
+    def spread(rows, final_rows):
+        plan = stack._boosting(rows, final_rows, Settings("fast"))
+        fit = learners.lightgbm(matrix[:rows], won[:rows], plan.parameters, 0)
+        return plan.member([fit]).matrix_logits(matrix[-5000:]).std()
+
+    final = spread(200_000, 200_000)
+    assert spread(30_000, 200_000) / final == pytest.approx(1, abs=0.03)

@@ -66,7 +66,8 @@ def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
             mode="lines+markers" if is_turn else "markers",
         )
     figure = styled(figure, x, "AUC").update_layout(scattermode="group", showlegend=True)
-    return figure.update_xaxes(labelalias={str(LAST_TURN): f"{LAST_TURN}+"}).update_yaxes(autorangeoptions_include=0.5)
+    lowest = min([0.5, *figures.low.dropna(), *figures.value])
+    return figure.update_xaxes(labelalias={str(LAST_TURN): f"{LAST_TURN}+"}).update_yaxes(range=[lowest - 0.02, 1.02])
 
 
 def importance(shares: pd.DataFrame) -> go.Figure:

@@ -75,5 +75,5 @@ def draft_model(lake: Lake, model_id: str) -> dict[str, Any]:
 def _measured(lake: Lake, table: str, model_id: str) -> pd.DataFrame:
     """A model's rows, with a `series` that says what they were measured on."""
     validation = F.when(F.col("is_leaky"), "validation (leaky)").otherwise("validation")
-    series = F.when(F.col("stage") == "test", F.concat(F.lit("test: "), "dataset")).otherwise(validation)
+    series = F.when(F.col("stage") == "test", F.concat(F.lit("dataset "), "dataset")).otherwise(validation)
     return collect(lake.read(table, model_id=model_id).withColumn("series", series))
