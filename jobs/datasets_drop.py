@@ -2,16 +2,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from matchlake.dota.fetch import inbox_of
+from matchlake.command.launch import launch
+from matchlake.dota.ingest.fetch import inbox_of
 from matchlake.dota.tables import MATCHES, PICKS_BANS
 from matchlake.hearthstone.tables import FEATURES, PREDICTIONS, SNAPSHOTS
+from matchlake.intake import ledger
+from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
-from matchlake.quality import ledger
+from matchlake.lake.summary import Summary
 from matchlake.quality.drift import DRIFT
-from matchlake.quality.quarantine import QUARANTINE
 
 # The truth goes last, so that a drop that was killed can be run again.
 TABLES = {"hearthstone": (PREDICTIONS, FEATURES, SNAPSHOTS), "dota": (PICKS_BANS, MATCHES)}

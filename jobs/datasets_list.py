@@ -1,8 +1,10 @@
 from tabulate import tabulate
 
-from matchlake.lake.job import Output, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import Output
+from matchlake.lake.lake import Lake
 from matchlake.lake.queries import query
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 SIZES = """
 SELECT 'hearthstone' AS game, dataset, count(*) AS rows, count(decision) AS labelled

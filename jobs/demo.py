@@ -1,6 +1,7 @@
 import logging
 import shlex
 
+from matchlake.command.launch import launch
 from matchlake.demo.files import write_all
 from matchlake.jobs import (
     dota_check,
@@ -15,10 +16,10 @@ from matchlake.jobs import (
     report,
 )
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 
 log = logging.getLogger("matchlake.demo")

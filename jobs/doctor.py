@@ -2,11 +2,12 @@ import uuid
 from collections.abc import Callable
 from importlib import import_module
 
-from matchlake.hearthstone import boosting
-from matchlake.lake import cluster, session
+from matchlake.command.launch import launch
+from matchlake.hearthstone.training import boosting
 from matchlake.lake.errors import MatchlakeError, describe
-from matchlake.lake.job import Summary, launch
-from matchlake.lake.tables import Lake
+from matchlake.lake.lake import Lake
+from matchlake.lake.spark import cluster, session
+from matchlake.lake.summary import Summary
 
 
 def run(lake: Lake) -> Summary:
@@ -17,7 +18,7 @@ def run(lake: Lake) -> Summary:
             f"Spark {lake.spark.version} on {lake.spark.sparkContext.master}, {cluster.slots(lake.spark)} slots"
         ),
         "LightGBM": lambda: boosting.check(lake.spark),
-        "TensorFlow": lambda: import_module("matchlake.lake.networks").tf.__version__,
+        "TensorFlow": lambda: import_module("matchlake.lake.models.networks").tf.__version__,
         "Executors": lambda: _executors(lake),
         "Lake": lambda: _write_access(lake),
     }
@@ -36,7 +37,7 @@ def run(lake: Lake) -> Summary:
 
 
 def _executors(lake: Lake) -> str:
-    modules = ("matchlake.hearthstone.learners", "lightgbm", "xgboost", "treelite")
+    modules = ("matchlake.hearthstone.training.learners", "lightgbm", "xgboost", "treelite")
     lake.spark.sparkContext.parallelize([0], 1).foreach(lambda _: [import_module(name) for name in modules])  # type: ignore[arg-type]
     return "they import matchlake and its learners"
 

@@ -2,13 +2,15 @@ from typing import Annotated
 
 import typer
 
-from matchlake.dota import shift
+from matchlake.command.launch import launch
+from matchlake.command.options import Datasets, FailOnShift, Patches, Suite
+from matchlake.dota.analysis import shift
 from matchlake.dota.selection import select, title
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import Datasets, FailOnShift, Patches, Suite, Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 
 

@@ -1,9 +1,11 @@
-from matchlake.dota.evaluation import evaluate
+from matchlake.command.launch import launch
+from matchlake.command.options import Datasets, ModelId, Patches
 from matchlake.dota.tables import GAME
-from matchlake.lake import registry
-from matchlake.lake.job import Datasets, ModelId, Patches, Summary, launch
+from matchlake.dota.training.evaluation import evaluate
+from matchlake.lake.lake import Lake
+from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(lake: Lake, dataset: Datasets, patch: Patches = None, model: ModelId = None) -> Summary:

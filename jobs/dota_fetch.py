@@ -3,12 +3,14 @@ from typing import Annotated
 
 import typer
 
-from matchlake.dota.fetch import Route, fetch
-from matchlake.dota.opendota import PUBLIC_URL, Client
-from matchlake.dota.routes import Scope
-from matchlake.lake.job import Dataset, Patches, Suite, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import Dataset, Patches, Suite
+from matchlake.dota.ingest.fetch import Route, fetch
+from matchlake.dota.ingest.opendota import PUBLIC_URL, Client
+from matchlake.dota.ingest.routes import Scope
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 
 

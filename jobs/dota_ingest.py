@@ -2,13 +2,16 @@ from typing import Annotated
 
 import typer
 
-from matchlake.dota.ingest import ingest
-from matchlake.dota.matches import MATCH_FILES
-from matchlake.lake.job import Dataset, Suite, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import Dataset, Suite
+from matchlake.dota.ingest.load import ingest
+from matchlake.dota.ingest.matches import MATCH_FILES
+from matchlake.intake import sources
+from matchlake.lake.lake import Lake
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
-from matchlake.quality import sources, suites
+from matchlake.lake.summary import Summary
+from matchlake.quality import suites
 
 
 def run(

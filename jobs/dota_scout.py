@@ -2,12 +2,14 @@ from typing import Annotated
 
 import typer
 
+from matchlake.command.launch import launch
+from matchlake.command.options import ModelId, Output, Top
+from matchlake.dota.analysis.scouting import SCOUTING_FILE, scout
 from matchlake.dota.heroes import Roster, team_names
-from matchlake.dota.scouting import SCOUTING_FILE, scout
 from matchlake.dota.tables import GAME
-from matchlake.lake import registry
-from matchlake.lake.job import ModelId, Output, Summary, Top, launch
+from matchlake.lake.models import registry
 from matchlake.lake.store import Store
+from matchlake.lake.summary import Summary
 
 
 def run(

@@ -3,13 +3,15 @@ from typing import Annotated
 import typer
 from tabulate import tabulate
 
-from matchlake.dota.advice import Adviser
+from matchlake.command.launch import launch
+from matchlake.command.options import ModelId, Output, Top
+from matchlake.dota.analysis.advice import Adviser
 from matchlake.dota.heroes import Roster
-from matchlake.dota.model import DraftModel
+from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.tables import GAME
-from matchlake.lake import registry
-from matchlake.lake.job import ModelId, Output, Summary, Top, launch
+from matchlake.lake.models import registry
 from matchlake.lake.store import Store
+from matchlake.lake.summary import Summary
 
 
 def run(

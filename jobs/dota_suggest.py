@@ -6,15 +6,17 @@ from typing import Annotated
 import typer
 from tabulate import tabulate
 
-from matchlake.dota.advice import Adviser, Request, listed, parse_draft
+from matchlake.command.launch import launch
+from matchlake.command.options import ModelId, Output, Top
+from matchlake.dota.analysis.advice import Adviser, Request, listed, parse_draft
 from matchlake.dota.heroes import Roster, team_names
-from matchlake.dota.model import DraftModel
+from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.tables import GAME
-from matchlake.lake import registry
+from matchlake.intake.sources import one_file
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import ModelId, Output, Summary, Top, launch
+from matchlake.lake.models import registry
 from matchlake.lake.store import Store
-from matchlake.quality.sources import one_file
+from matchlake.lake.summary import Summary
 
 
 def run(

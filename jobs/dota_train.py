@@ -2,11 +2,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from matchlake.dota.training import train
-from matchlake.lake.job import Datasets, Patches, Seed, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import Datasets, Patches, Seed
+from matchlake.dota.training.train import train
+from matchlake.lake.lake import Lake
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(
@@ -17,7 +19,7 @@ def run(
     seed: Seed = 0,
 ) -> Summary:
     """Train hero embeddings and a draft model, and measure them on the newest matches."""
-    with writing(lake, "dota train", dataset), preloading("matchlake.lake.networks"):
+    with writing(lake, "dota train", dataset), preloading("matchlake.lake.models.networks"):
         return train(lake, dataset, patch, recipe, seed)
 
 

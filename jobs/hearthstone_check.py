@@ -1,10 +1,12 @@
-from matchlake.hearthstone import shift
-from matchlake.hearthstone.features import FEATURE_CACHE
+from matchlake.command.launch import launch
+from matchlake.command.options import Datasets, FailOnShift, References, Suite
+from matchlake.hearthstone.analysis import shift
+from matchlake.hearthstone.features.extraction import FEATURE_CACHE
 from matchlake.hearthstone.tables import FEATURES
-from matchlake.lake.job import Datasets, FailOnShift, References, Suite, Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 
 

@@ -1,9 +1,11 @@
-from matchlake.hearthstone.evaluation import evaluate
+from matchlake.command.launch import launch
+from matchlake.command.options import Datasets, ModelId
 from matchlake.hearthstone.tables import GAME
-from matchlake.lake import registry
-from matchlake.lake.job import Datasets, ModelId, Summary, launch
+from matchlake.hearthstone.validation.evaluation import evaluate
+from matchlake.lake.lake import Lake
+from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(lake: Lake, dataset: Datasets, model: ModelId = None) -> Summary:

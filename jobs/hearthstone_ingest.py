@@ -2,15 +2,18 @@ from typing import Annotated
 
 import typer
 
-from matchlake.hearthstone import ingest
-from matchlake.hearthstone import labels as label_files
-from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
+from matchlake.command.launch import launch
+from matchlake.command.options import Dataset, Suite
+from matchlake.hearthstone.ingest import labels as label_files
+from matchlake.hearthstone.ingest import load as ingest
+from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
+from matchlake.intake import sources
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import Dataset, Suite, Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
-from matchlake.quality import sources, suites
+from matchlake.lake.summary import Summary
+from matchlake.quality import suites
 
 
 def run(

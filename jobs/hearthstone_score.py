@@ -2,14 +2,17 @@ from typing import Annotated
 
 import typer
 
-from matchlake.hearthstone import scoring, submission
+from matchlake.command.launch import launch
+from matchlake.command.options import Dataset, FailOnShift, ModelId, Suite
+from matchlake.hearthstone.scoring import predictions as scoring
+from matchlake.hearthstone.scoring import submission
 from matchlake.hearthstone.tables import GAME
-from matchlake.lake import registry
-from matchlake.lake.job import Dataset, FailOnShift, ModelId, Suite, Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
+from matchlake.lake.models import registry
 from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 
 

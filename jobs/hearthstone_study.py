@@ -2,10 +2,12 @@ from typing import Annotated
 
 import typer
 
-from matchlake.hearthstone.study import study
-from matchlake.lake.job import Datasets, Seed, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import Datasets, Seed
+from matchlake.hearthstone.training.study import study
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(

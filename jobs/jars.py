@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from matchlake.lake import session
-from matchlake.lake.jars import jar_files
-from matchlake.lake.job import Summary, launch
-from matchlake.lake.settings import given_settings
+from matchlake.command.launch import launch
+from matchlake.lake.spark import session
+from matchlake.lake.spark.jars import jar_files
+from matchlake.lake.spark.settings import given_settings
 from matchlake.lake.store import Store
+from matchlake.lake.summary import Summary
 
 
 def run(

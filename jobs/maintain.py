@@ -2,12 +2,13 @@ from typing import Annotated
 
 import typer
 
-from matchlake.dota.ingest import STEPS
-from matchlake.hearthstone.features import FEATURE_CACHE
+from matchlake.command.launch import launch
+from matchlake.dota.ingest.load import STEPS
+from matchlake.hearthstone.features.extraction import FEATURE_CACHE
 from matchlake.lake import upkeep
-from matchlake.lake.job import Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 WEEK = upkeep.LEAST_RETENTION_HOURS
 

@@ -1,8 +1,10 @@
 from tabulate import tabulate
 
-from matchlake.lake import registry
-from matchlake.lake.job import Output, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import Output
+from matchlake.lake.models import registry
 from matchlake.lake.store import Store
+from matchlake.lake.summary import Summary
 
 SHOWN = ("model_id", "game", "recipe", "datasets", "training_rows", "validation")
 

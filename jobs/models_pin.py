@@ -1,7 +1,10 @@
-from matchlake.lake import models, registry
-from matchlake.lake.job import ModelArgument, Summary, launch
+from matchlake.command.launch import launch
+from matchlake.command.options import ModelArgument
+from matchlake.lake.lake import Lake
+from matchlake.lake.models import publishing as models
+from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(lake: Lake, model_id: ModelArgument) -> Summary:

@@ -2,11 +2,13 @@ from typing import Annotated
 
 import typer
 
-from matchlake.lake import models, registry
+from matchlake.command.launch import launch
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import Summary, launch
+from matchlake.lake.lake import Lake
+from matchlake.lake.models import publishing as models
+from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(

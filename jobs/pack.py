@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
+from matchlake.command.launch import launch
 from matchlake.lake.errors import UsageError
-from matchlake.lake.job import Summary, launch
-from matchlake.lake.packing import pack
+from matchlake.lake.spark.packing import pack
 from matchlake.lake.store import Store
+from matchlake.lake.summary import Summary
 
 
 def run(lake: Store, archive: Annotated[Path, typer.Argument(help="The .tar file to write.")]) -> Summary:

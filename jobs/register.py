@@ -2,10 +2,11 @@ from typing import Annotated
 
 import typer
 
+from matchlake.command.launch import launch
 from matchlake.lake import queries
-from matchlake.lake.job import Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(lake: Lake, prefix: Annotated[str, typer.Option(help="Put before each schema's name.")] = "") -> Summary:

@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
-from matchlake.lake.job import Summary, launch
+from matchlake.command.launch import launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.report.page import render
 
 

@@ -2,10 +2,12 @@ from typing import Annotated
 
 import typer
 
+from matchlake.command.launch import launch
+from matchlake.command.options import Output
 from matchlake.lake import upkeep
-from matchlake.lake.job import Output, Summary, launch
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.pipeline import config, games
 from matchlake.pipeline.schedule import Schedule
 from matchlake.pipeline.steps import summary_of

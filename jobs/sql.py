@@ -3,9 +3,11 @@ from typing import Annotated
 
 import typer
 
-from matchlake.lake import printing, queries
-from matchlake.lake.job import Summary, launch
-from matchlake.lake.tables import Lake
+from matchlake.command import printing
+from matchlake.command.launch import launch
+from matchlake.lake import queries
+from matchlake.lake.lake import Lake
+from matchlake.lake.summary import Summary
 
 
 def run(

@@ -4,7 +4,7 @@ import pytest
 from opendota_server import OpenDota
 
 from matchlake.demo import drafts
-from matchlake.dota.opendota import Client
+from matchlake.dota.ingest.opendota import Client
 
 os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "AWS_EC2_METADATA_DISABLED": "true", "GX_ANALYTICS_ENABLED": "false"}
 # Tests run many tiny Spark jobs, on which the JVM's optimising compiler only costs time.

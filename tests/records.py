@@ -6,11 +6,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from matchlake.demo.card_games import FLAGS
-from matchlake.hearthstone import features, snapshots
+from matchlake.hearthstone.features import extraction as features
+from matchlake.hearthstone.ingest import snapshots
+from matchlake.intake import sources
+from matchlake.intake.staging import Stager, Tally
 from matchlake.lake.location import Location
-from matchlake.quality import sources, suites
+from matchlake.quality import suites
 from matchlake.quality.rules import Rule
-from matchlake.quality.staging import Stager, Tally
 
 NO_FLAGS = dict.fromkeys(FLAGS, False)
 

@@ -10,14 +10,20 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.cli import COMMANDS
-from matchlake.hearthstone import boosting, measures, scoring, shift, splits, training
+from matchlake.command.cli import COMMANDS
+from matchlake.hearthstone.analysis import shift
+from matchlake.hearthstone.scoring import predictions as scoring
 from matchlake.hearthstone.tables import GAME
-from matchlake.lake import registry, wide
+from matchlake.hearthstone.training import boosting
+from matchlake.hearthstone.training import train as training
+from matchlake.hearthstone.validation import metrics as measures
+from matchlake.hearthstone.validation import splits
+from matchlake.lake import wide
 from matchlake.lake.errors import MatchlakeError, UsageError
-from matchlake.lake.job import Summary
+from matchlake.lake.lake import Lake
+from matchlake.lake.models import registry
 from matchlake.lake.queries import query as sql
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 __all__ = ["Lake", "MatchlakeError", "feature_matrix", "measure", "predict", "run", "sql"]
 

@@ -8,7 +8,7 @@ def bare_session(folder):
     """A Spark session that makes one Delta commit, without matchlake's settings."""
     from pyspark.sql import SparkSession
 
-    from matchlake.lake import jars, session
+    from matchlake.lake.spark import jars, session
 
     settings = jars.jar_settings({}, s3=False) | {
         "spark.sql.extensions": session.DELTA_EXTENSION,
@@ -41,8 +41,8 @@ def lightgbm(lake):
     import numpy as np
     from deltalake import DeltaTable
 
-    from matchlake.hearthstone.model import WinModel
-    from matchlake.lake import registry
+    from matchlake.hearthstone.model.win_model import WinModel
+    from matchlake.lake.models import registry
     from matchlake.lake.store import Store
 
     space = WinModel.load(registry.load(Store(lake), "hearthstone")).space

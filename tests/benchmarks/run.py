@@ -18,7 +18,7 @@ from pathlib import Path
 import inputs
 import psutil
 
-from matchlake.lake import jars
+from matchlake.lake.spark import jars
 
 HERE = Path(__file__).parent
 ROWS = {"small": 1000, "tenfold": 10_000}

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from matchlake import cli
+from matchlake.command import cli
 from matchlake.lake import parts
 from matchlake.lake.location import Location
 

@@ -8,7 +8,8 @@ from opendota_server import OpenDota
 from services import upload, wait_for
 
 from matchlake.demo import drafts
-from matchlake.lake import jars, registry
+from matchlake.lake.models import registry
+from matchlake.lake.spark import jars
 from matchlake.lake.store import Store
 
 LAKE = "s3a://matchlake/cluster"

@@ -7,7 +7,7 @@ import pytest
 from comparing import assert_same_tables, read, statuses
 from services import wait_for
 
-from matchlake.lake import registry
+from matchlake.lake.models import registry
 from matchlake.lake.store import Store
 
 # In the order in which a run reaches them, so that each run gets a little further than the last.

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from matchlake import api
-from matchlake.lake import session
+from matchlake.lake.spark import session
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from matchlake import api
 from matchlake.demo import card_games
-from matchlake.hearthstone import study
-from matchlake.lake import registry
+from matchlake.hearthstone.training import study
 from matchlake.lake.errors import DataRefused, MatchlakeError, TooLittleData
+from matchlake.lake.models import registry
 from matchlake.report.page import render
 
 TRAINING, LATER = (

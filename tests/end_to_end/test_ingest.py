@@ -9,7 +9,7 @@ from records import snapshot, write
 
 from matchlake import api
 from matchlake.demo import drafts
-from matchlake.hearthstone.features import FEATURE_CACHE
+from matchlake.hearthstone.features.extraction import FEATURE_CACHE
 from matchlake.lake import parts
 from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.quality import suites

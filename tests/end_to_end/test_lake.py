@@ -11,7 +11,8 @@ from lakes import column, rows, table
 from records import held, snapshot, write
 
 from matchlake import api
-from matchlake.lake import printing, upkeep
+from matchlake.command import printing
+from matchlake.lake import upkeep
 from matchlake.lake.errors import UsageError
 from matchlake.lake.schema import Table
 

@@ -4,8 +4,9 @@ from records import write
 
 from matchlake import api
 from matchlake.demo import card_games, drafts
-from matchlake.lake import registry, upkeep
+from matchlake.lake import upkeep
 from matchlake.lake.errors import DataRefused
+from matchlake.lake.models import registry
 
 
 def runner(lake, tmp_path, text):

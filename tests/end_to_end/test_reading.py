@@ -10,9 +10,10 @@ from pyspark.sql import functions as F
 
 from matchlake import api
 from matchlake.hearthstone.tables import FEATURES, PREDICTIONS
-from matchlake.lake import tables, wide
+from matchlake.lake import lake as tables
+from matchlake.lake import wide
 from matchlake.lake.errors import MatchlakeError
-from matchlake.lake.models import MODELS
+from matchlake.lake.models.publishing import MODELS
 from matchlake.lake.runs import writing
 from matchlake.quality.drift import DRIFT
 

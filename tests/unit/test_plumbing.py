@@ -10,12 +10,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from matchlake.cli import COMMANDS
-from matchlake.lake import lock, session
+from matchlake.command.cli import COMMANDS
+from matchlake.command.launch import execute
+from matchlake.lake import lock
 from matchlake.lake.errors import MatchlakeError, UsageError, describe
-from matchlake.lake.job import execute
 from matchlake.lake.location import Location
-from matchlake.lake.registry import StoredModel
+from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.spark import session
 from matchlake.lake.store import Store
 from matchlake.pipeline import config, policy
 from matchlake.quality import suites
@@ -32,7 +33,7 @@ def test_every_job_file_is_a_command_with_help(capsys):
 
 
 @pytest.mark.parametrize(
-    "module", ["cli", "jobs.dota_suggest", "jobs.dota_similar", "jobs.dota_scout", "jobs.models_list"]
+    "module", ["command.cli", "jobs.dota_suggest", "jobs.dota_similar", "jobs.dota_scout", "jobs.models_list"]
 )
 def test_quick_commands_import_neither_spark_nor_tensorflow(module):
     code = f"import sys, matchlake.{module}; print({{'pyspark', 'tensorflow', 'pandas'}} & set(sys.modules))"

@@ -7,12 +7,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from matchlake.dota.drafts import NO_ENTRY, Drafts
-from matchlake.dota.matches import patch_name
+from matchlake.dota.ingest.matches import patch_name
+from matchlake.dota.model.drafts import NO_ENTRY, Drafts
 from matchlake.dota.tables import MATCHES
 from matchlake.lake.errors import UsageError
-from matchlake.lake.frames import collect_arrow
-from matchlake.lake.tables import Lake
+from matchlake.lake.lake import Lake
+from matchlake.lake.spark.frames import collect_arrow
 
 # Older matches than these add nothing that we could measure, and the cap bounds the driver's memory.
 MOST_MATCHES = 50_000

@@ -1,1 +1,1 @@
-"""The Spark session, tables, files, runs and stored models that every job shares."""
+"""The Delta tables, and the lock, runs and migrations around them."""

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.schema import Table
-from matchlake.lake.tables import Lake
 
 log = logging.getLogger(__name__)
 

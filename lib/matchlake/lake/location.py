@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from matchlake.lake.errors import UsageError
-from matchlake.lake.settings import given_settings
+from matchlake.lake.spark.settings import given_settings
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame
 
 from matchlake.lake.errors import UsageError
+from matchlake.lake.lake import Lake
 from matchlake.lake.schema import catalog, table_named
-from matchlake.lake.tables import Lake
 
 # Strings and comments come first, so that a name inside one is passed over.
 TOKENS = re.compile(

@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from matchlake.lake import lock as locks
-from matchlake.lake import models
 from matchlake.lake.errors import DataRefused, UsageError, describe
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
+from matchlake.lake.models import publishing as models
 from matchlake.lake.schema import Table
 from matchlake.lake.store import FORMAT_VERSION
-from matchlake.lake.tables import Lake
 
 log = logging.getLogger(__name__)
 RUNS = Table("ops.runs")

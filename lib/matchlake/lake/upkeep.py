@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from matchlake.lake.derived import Derivation
+from matchlake.lake.lake import Lake
 from matchlake.lake.schema import Table, catalog
-from matchlake.lake.tables import Lake
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from matchlake.dota.opendota import PUBLIC_URL
+from matchlake.dota.ingest.opendota import PUBLIC_URL
+from matchlake.intake.sources import one_file
 from matchlake.lake.errors import UsageError
-from matchlake.quality.sources import one_file
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 

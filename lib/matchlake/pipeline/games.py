@@ -7,28 +7,31 @@ from typing import Any, Protocol
 import numpy as np
 from pyspark.sql import functions as F
 
-from matchlake.dota import ingest as dota_ingest
-from matchlake.dota import measures as dota_measures
-from matchlake.dota import shift as dota_shift
-from matchlake.dota import training as dota_training
-from matchlake.dota.evaluation import later_than
-from matchlake.dota.matches import MATCH_FILES
-from matchlake.dota.model import DraftModel
+from matchlake.dota.analysis import shift as dota_shift
+from matchlake.dota.ingest import load as dota_ingest
+from matchlake.dota.ingest.matches import MATCH_FILES
+from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.selection import select
-from matchlake.hearthstone import ingest, leakage, scoring, training
-from matchlake.hearthstone.features import FEATURE_CACHE
-from matchlake.hearthstone.recipes import Settings
-from matchlake.hearthstone.shift import ROWS_PER_GAME
-from matchlake.hearthstone.snapshots import SNAPSHOT_FILES
+from matchlake.dota.training import metrics as dota_measures
+from matchlake.dota.training import train as dota_training
+from matchlake.dota.training.evaluation import later_than
+from matchlake.hearthstone.analysis.shift import ROWS_PER_GAME
+from matchlake.hearthstone.features.extraction import FEATURE_CACHE
+from matchlake.hearthstone.ingest import load as ingest
+from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
+from matchlake.hearthstone.scoring import predictions as scoring
 from matchlake.hearthstone.tables import FEATURES
+from matchlake.hearthstone.training import train as training
+from matchlake.hearthstone.training.plans import Settings
+from matchlake.hearthstone.validation import leakage
+from matchlake.intake.sources import Source
+from matchlake.intake.staging import Format
 from matchlake.lake import wide
 from matchlake.lake.derived import Derivation
-from matchlake.lake.job import Summary
-from matchlake.lake.registry import StoredModel
-from matchlake.lake.tables import Lake
+from matchlake.lake.lake import Lake
+from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.summary import Summary
 from matchlake.quality import profile, suites
-from matchlake.quality.sources import Source
-from matchlake.quality.staging import Format
 
 
 @dataclass(frozen=True)

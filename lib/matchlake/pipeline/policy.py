@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from matchlake.lake.registry import StoredModel
+from matchlake.lake.models.registry import StoredModel
 from matchlake.pipeline.config import Retrain
 
 

@@ -8,17 +8,19 @@ from typing import Any
 import msgspec
 from pyspark.sql import functions as F
 
-from matchlake.dota.fetch import fetch
-from matchlake.dota.opendota import Client
-from matchlake.dota.routes import Scope
-from matchlake.lake import models, registry
+from matchlake.dota.ingest.fetch import fetch
+from matchlake.dota.ingest.opendota import Client
+from matchlake.dota.ingest.routes import Scope
+from matchlake.intake import ledger, sources
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.registry import StoredModel
-from matchlake.lake.tables import Lake
+from matchlake.lake.models import publishing as models
+from matchlake.lake.models import registry
+from matchlake.lake.models.registry import StoredModel
 from matchlake.pipeline import policy
 from matchlake.pipeline.games import Game
 from matchlake.pipeline.steps import Steps
-from matchlake.quality import ledger, sources, suites
+from matchlake.quality import suites
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from matchlake.lake.errors import DataRefused, MatchlakeError, TooLittleData, describe
-from matchlake.lake.job import Summary
+from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 
 
 @dataclass

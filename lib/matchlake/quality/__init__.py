@@ -1,1 +1,1 @@
-"""File intake, validity and shift checks, for both games."""
+"""Data checks, for any game: Great Expectations suites, profiles and shift."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from matchlake.lake.errors import DataRefused
-from matchlake.lake.job import Summary
+from matchlake.lake.lake import Lake
 from matchlake.lake.schema import Table
-from matchlake.lake.tables import Lake
+from matchlake.lake.summary import Summary
 from matchlake.quality import shift, suites
 from matchlake.quality.profile import Profile, items, of_kind, total
 

@@ -10,8 +10,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.lake import wide
-from matchlake.lake.frames import collect
-from matchlake.lake.registry import StoredModel
+from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.spark.frames import collect
 
 # Kinds: `rows`; `games` (independent ones); `present` (rows with the item in the zone; any zone if that is empty);
 # `copies` (by variant); `affected` (rows with an unseen item); `histogram` and `sum` (of a feature); `hero`; `order`.

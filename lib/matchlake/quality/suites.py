@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from matchlake.intake.sources import one_file
 from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.schema import Table
-from matchlake.lake.tables import Lake
-from matchlake.quality.sources import one_file
 
 CHECKS = Table("ops.checks")
 Suite = dict[str, Any]

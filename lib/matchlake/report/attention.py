@@ -7,8 +7,8 @@ import pandas as pd
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from matchlake.lake.frames import collect
-from matchlake.lake.tables import Lake
+from matchlake.lake.lake import Lake
+from matchlake.lake.spark.frames import collect
 from matchlake.report import charts
 
 ENDINGS = {"failed": "failed", "blocked": "was blocked", "killed": "was killed"}

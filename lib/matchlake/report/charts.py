@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from matchlake.hearthstone.measures import LAST_TURN
+from matchlake.hearthstone.validation.metrics import LAST_TURN
 
 BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#9ca3af"
 ROLE_COLOURS = {"blue": BLUE, "red": "#dc2626", "purple": "#9333ea", "grey": GREY}

@@ -6,9 +6,9 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from matchlake.lake.errors import UsageError
-from matchlake.lake.frames import collect
+from matchlake.lake.lake import Lake
 from matchlake.lake.schema import Table
-from matchlake.lake.tables import Lake
+from matchlake.lake.spark.frames import collect
 from matchlake.report import charts
 
 FEATURES_SHOWN = 20

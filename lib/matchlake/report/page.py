@@ -11,9 +11,9 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 from pyspark.sql import functions as F
 
-from matchlake.lake.frames import collect
-from matchlake.lake.models import MODELS
-from matchlake.lake.tables import Lake
+from matchlake.lake.lake import Lake
+from matchlake.lake.models.publishing import MODELS
+from matchlake.lake.spark.frames import collect
 from matchlake.report import attention, models
 
 RUNS_READ, RUNS_SHOWN = 500, 25

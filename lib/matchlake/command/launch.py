@@ -1,0 +1,115 @@
+"""Turns a job's `run` function into a command, for the CLI and for spark-submit alike."""
+
+import contextlib
+import inspect
+import logging
+import os
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from matchlake.lake.errors import MatchlakeError, describe, redact
+from matchlake.lake.spark.settings import given_settings, under_spark_submit
+from matchlake.lake.summary import Summary
+
+_SHARED = {
+    "lake": (Annotated[str | None, typer.Option(help="The lake's URI. Default: $MATCHLAKE_LAKE, else ./lake.")], None),
+    "verbose": (Annotated[bool, typer.Option("--verbose", help="Show Spark's logs and stack traces.")], False),
+}
+
+
+def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None) -> int:
+    """Parse the arguments by the function's signature, call it, print its summary, and give the exit code."""
+    first, *own = inspect.signature(run).parameters.values()
+    verbose_errors = "--verbose" in arguments
+
+    def command(lake: str | None, verbose: bool, **options: Any) -> int:
+        _set_up_logging(verbose)
+        summary = run(first.annotation(lake), **options)
+        if summary.text:
+            print(summary.text, flush=True)
+        return summary.exit_code
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [inspect.Parameter(key, keyword, annotation=kind, default=value) for key, (kind, value) in _SHARED.items()]
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(help=run.__doc__, context_settings={"help_option_names": ["-h", "--help"]})(command)
+    try:
+        return typer.main.get_command(app).main(_one_flag_each(arguments), name, standalone_mode=False)
+    except typer.TyperException as error:
+        print(f"error: {error.format_message()} See --help.", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        return 1
+    except Exception as error:
+        if verbose_errors:
+            print(redact(traceback.format_exc()), file=sys.stderr)
+        if isinstance(error, MatchlakeError) and error.findings:
+            print(error.findings, flush=True)
+        hint = "" if isinstance(error, MatchlakeError) or verbose_errors else " (--verbose shows more)"
+        print(f"error: {describe(error)}{hint}", file=sys.stderr)
+        return error.exit_code if isinstance(error, MatchlakeError) else 1
+
+
+def _one_flag_each(arguments: Sequence[str]) -> list[str]:
+    """`--patch 7.31 7.32` means `--patch 7.31 --patch 7.32`."""
+    spread: list[str] = []
+    for argument in arguments:
+        if len(spread) > 1 and spread[-2] in ("--patch", "--against-patch") and not argument.startswith("-"):
+            spread.append(spread[-2])
+        spread.append(argument)
+    return spread
+
+
+def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, name: str | None = None) -> None:
+    """Run a job as the process's main program."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a scheduler's stop is recorded.
+    sys.setswitchinterval(0.0002)  # Each call to the JVM waits this long for a thread that is importing.
+    code = execute(run, sys.argv[1:] if arguments is None else arguments, name)
+    if pyspark := sys.modules.get("pyspark"):
+        with contextlib.suppress(Exception):
+            _stop(pyspark.SparkContext, code)
+    sys.exit(code)
+
+
+def _stop(context: Any, code: int) -> None:
+    if not context._active_spark_context:
+        return
+    is_yarn_cluster = context._active_spark_context.master == "yarn" and (
+        given_settings().get("spark.submit.deployMode") == "cluster"
+    )
+    context._active_spark_context.stop()
+    # SynapseML leaves a thread behind that would keep spark-submit alive. YARN ends the JVM itself, and would take an
+    # exit for a failure.
+    if under_spark_submit() and "synapse.ml.lightgbm" in sys.modules and not is_yarn_cluster:
+        logging.disable()
+        sys.stdout.flush()
+        time.sleep(0.2)  # The JVM relays Python's output.
+        context._jvm.System.exit(code)
+
+
+def _set_up_logging(verbose: bool) -> None:
+    log = logging.getLogger("matchlake")
+    handler = logging.StreamHandler(os.fdopen(os.dup(2), "w"))  # Still heard while a thread is `silenced`.
+    started = time.monotonic()
+
+    def stamp(record: logging.LogRecord) -> bool:
+        record.elapsed = time.monotonic() - started
+        return True
+
+    handler.addFilter(stamp)
+    handler.setFormatter(logging.Formatter("[%(elapsed)4.0fs] %(message)s"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    if not verbose:
+        warnings.simplefilter("ignore")
+        logging.getLogger().addHandler(logging.NullHandler())
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,0 +1,1 @@
+"""Answers for people: draft advice, scouting and shift."""

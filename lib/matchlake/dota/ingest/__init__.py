@@ -1,0 +1,1 @@
+"""Drafts from files and from OpenDota into the lake."""

@@ -1,0 +1,1 @@
+"""A trained draft model, served without Spark or Keras."""

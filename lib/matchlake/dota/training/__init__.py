@@ -1,0 +1,1 @@
+"""Training a draft model, and measuring it."""

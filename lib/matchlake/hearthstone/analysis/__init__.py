@@ -1,0 +1,1 @@
+"""What the stored games show: shift in cards and features."""

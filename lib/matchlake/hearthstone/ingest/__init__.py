@@ -1,0 +1,1 @@
+"""JSON snapshots, game logs and labels into the lake."""

@@ -1,0 +1,98 @@
+"""Label files: reading one, and matching it to records."""
+
+import io
+import re
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.hearthstone.ingest.numbering import ID, Places
+from matchlake.intake.records import head, reading, whole
+from matchlake.intake.sources import Source
+from matchlake.intake.spreadsheets import spreadsheet
+from matchlake.lake.errors import DataRefused, UsageError
+from matchlake.lake.lake import Lake
+
+Order = Literal["id", "file"]
+VALUES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+LABEL_NAMES = ("decision", "label")
+
+
+def read(source: Source) -> pa.Table:
+    """`label`, beside either `gamestate_id` or `line`."""
+    if re.search(rb"(?i)gamestate.id", head(source, 4096)):
+        return _read_csv(source)
+    with reading(source):
+        lines = pd.Series(io.StringIO(whole(source).decode(), newline=None).readlines(), dtype="str")
+    lines.index += 1
+    cells = lines.str.strip(' \t\n"').str.lower()
+    cells = cells[(cells != "") & ~((cells.index == 1) & cells.isin(LABEL_NAMES))]
+    return pa.table({"line": np.arange(len(cells), dtype=np.int32), "label": _values(cells, source)})
+
+
+def by_id(lake: Lake, labels: pa.Table, places: Places, order: Order | None, sources: list[str]) -> DataFrame:
+    """`gamestate_id` and `label`. A file that does not fit the records is refused."""
+    given = lake.frame(labels)
+    is_ordered, without_id = places.survey()
+    if ID in labels.column_names:
+        strays = given.join(places.records, ID, "left_anti").agg(F.count("*"), F.min(ID)).collect()[0]
+        if strays[0] > without_id:
+            raise DataRefused(f"{strays[0]:,} labels are for records that are not there ({ID} {strays[1]}, for one)")
+        return given
+    if order == "file" and not sources:
+        raise UsageError("--label-order file needs the snapshot files too")
+    if not is_ordered and order != "file" and (order is None or without_id):
+        remedy = "--label-order file" if without_id else "--label-order id or --label-order file"
+        raise DataRefused(
+            f"the records are not in {ID} order, so it is unclear which line labels which; pass {remedy}, "
+            f"or give a CSV with {ID}"
+        )
+    lines = (places.lines_by_file(sources) if order == "file" else places.lines_by_id()).localCheckpoint()
+    if (count := lines.count()) != len(labels):
+        raise DataRefused(
+            f"there are {len(labels):,} labels for {count:,} records (quarantined ones count); nothing was stored"
+        )
+    found = lines.join(given, "line", "inner").where(F.col(ID).isNotNull()).select(ID, "label")
+    if order == "file":  # A repeated record has a line each time.
+        found = found.groupBy(ID).agg(F.min("label").alias("decision"), F.max("label").alias("label"))
+        refuse_contradiction(found)
+    return found.select(ID, "label")
+
+
+def refuse_contradiction(labelled: DataFrame) -> None:
+    if found := labelled.where("decision != label").select(ID).take(1):
+        raise DataRefused(f"the label file contradicts the label that {ID} {found[0][0]} has; is it the right file?")
+
+
+def _read_csv(source: Source) -> pa.Table:
+    cells = spreadsheet(source, "gamestate[_ ]id")
+    others = [name for name in cells.columns if name != ID]
+    names = [name for name in others if name in LABEL_NAMES] or others
+    if len(names) != 1:
+        raise DataRefused(f"{source.name} needs one column of labels beside {ID}; name it decision")
+    cells = cells[cells[names[0]] != ""]
+    ids = cells[ID].str.replace(r"\.0*$", "", regex=True)
+    if not (is_id := ids.str.fullmatch(r"\d{1,19}")).all():
+        raise DataRefused(f"{source.name}, line {is_id.idxmin()}: {ids[is_id.idxmin()]!r} is not a whole {ID}")
+    labels = pd.DataFrame({ID: ids.astype("int64"), "label": _values(cells[names[0]].str.lower(), source)})
+    labels = labels.drop_duplicates()
+    if (is_repeat := labels[ID].duplicated()).any():
+        raise DataRefused(f"{source.name}, line {is_repeat.idxmax()}: this {ID} already has the other label")
+    return pa.Table.from_pandas(labels, preserve_index=False)
+
+
+def _values(cells: pd.Series, source: Source) -> np.ndarray:
+    if cells.empty:
+        raise DataRefused(f"{source.name} holds no labels")
+    values = cells.map(VALUES)
+    if values.isna().any():
+        line = values.isna().idxmax()
+        raise DataRefused(
+            f"{source.name}, line {line}: {cells[line][:40]!r} is not a label; write 0 or 1, one a line, "
+            f"or a CSV whose header has {ID}"
+        )
+    return values.to_numpy(np.int32)

@@ -1,0 +1,1 @@
+"""A trained win model, served without Spark or Keras."""

@@ -1,0 +1,1 @@
+"""Honest figures: splits, leakage and metrics."""

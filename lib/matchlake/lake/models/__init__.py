@@ -1,0 +1,1 @@
+"""The model registry, and what the models of every game share."""

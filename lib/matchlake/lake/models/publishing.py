@@ -1,0 +1,82 @@
+"""Publishing and pinning models."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+
+from matchlake.lake.lake import Lake
+from matchlake.lake.location import Location
+from matchlake.lake.models import registry
+from matchlake.lake.schema import Table, tables_with
+from matchlake.lake.spark.frames import SmallRows
+
+MODELS = Table("ops.models")
+METRICS = Table("ops.metrics")
+
+
+@dataclass
+class NewModel:
+    """A model being written. No command sees it before `publish`, and the next run removes it if that never comes."""
+
+    lake: Lake
+    game: str
+    recipe: str
+    id: str = field(init=False)
+    folder: Location = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.id = self.lake.run.id
+        self.folder = registry.folder_of(self.lake, self.game, self.id)
+
+    def publish(self, files: dict[str, bytes], tables: dict[Table, SmallRows], manifest: dict[str, Any]) -> None:
+        """Store the model's files and its rows in other tables, then register it.
+
+        The manifest needs `datasets`, `training_rows`, `members`, `settings` and `delta_versions`.
+        """
+        for name, content in files.items():
+            (self.folder / name).write(content)
+        for table, rows in tables.items():
+            self.lake.append(table, pd.DataFrame(rows).assign(model_id=self.id, run_id=self.id))
+        now = datetime.now(UTC)
+        manifest = manifest | {"model_id": self.id, "game": self.game, "recipe": self.recipe}
+        as_text = {name: json.dumps(manifest[name]) for name in ("members", "settings", "delta_versions")}
+        is_first = not registry.current_id(self.lake, self.game)
+        self.lake.append(MODELS, [manifest | as_text | {"created_at": now, "is_current": is_first}])
+        (self.folder / registry.MANIFEST).write(json.dumps(manifest | {"created_at": now.isoformat()}).encode())
+        self.lake.run.details["model_id"] = self.id
+        if not is_first and not registry.pinned(self.lake, self.game):
+            mark_current(self.lake)
+
+
+def pin(lake: Lake, game: str, model_id: str | None) -> None:
+    """Make this model the current one; with None, the newest is current again."""
+    lake.run.lock.verify()
+    if model_id:
+        registry.pin_file(lake, game).write(model_id.encode())
+    else:
+        registry.pin_file(lake, game).delete()
+    mark_current(lake)
+
+
+def drop(lake: Lake, model: registry.StoredModel) -> None:
+    (model.folder / registry.MANIFEST).delete()
+    remove_unfinished(lake)
+    mark_current(lake)
+
+
+def remove_unfinished(lake: Lake) -> None:
+    for folder in registry.unfinished(lake):
+        for table in tables_with("model_id"):
+            lake.delete(table, model_id=folder.name)
+        folder.delete()
+
+
+def mark_current(lake: Lake) -> None:
+    """Bring `ops.models.is_current`, which SQL users see, in line with the model folders."""
+    current = {registry.current_id(lake, game) for game in registry.GAMES}
+    rows = lake.rows(MODELS).to_pylist()
+    if wrong := [row for row in rows if row["is_current"] != (row["model_id"] in current)]:
+        lake.upsert(MODELS, [row | {"is_current": not row["is_current"]} for row in wrong])

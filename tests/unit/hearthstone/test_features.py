@@ -1,0 +1,153 @@
+import itertools
+import math
+import random
+import statistics
+
+import pytest
+from records import feature_table, features_of, held, minion, snapshot, spell
+
+from matchlake.demo import card_games
+from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.features.extraction import NUMERIC
+
+
+def test_taunt_health_is_subtracted_from_max_damage():
+    state = snapshot(
+        board=[minion(attack=5, can_attack=True)], enemy_board=[minion(hp_current=2, taunt=True), minion()]
+    )
+    assert features_of(state)["max_damage"] == 3
+
+
+def test_max_damage_counts_windfury_twice_and_the_hero_but_no_sleeping_minion():
+    board = [minion(attack=3, can_attack=True, windfury=True), minion(attack=9)]
+    assert features_of(snapshot(board=board, hero={"attack": 2}))["max_damage"] == 8
+
+
+def test_max_damage_is_never_negative():
+    assert features_of(snapshot(enemy_board=[minion(taunt=True)]))["max_damage"] == 0
+
+
+def test_two_cheap_chargers_beat_the_one_that_greed_would_take():
+    hand = [held(charge=True, crystals_cost=cost, attack=attack) for cost, attack in ((4, 5), (3, 3), (3, 3))]
+    assert features_of(snapshot(hand=[*hand, held(crystals_cost=1, attack=9)], mana=6))["max_damage"] == 6
+
+
+def test_knapsack_matches_brute_force():
+    dice = random.Random(1)
+    cases = [
+        (
+            [(dice.randint(0, 8), dice.randint(0, 9), dice.random() < 0.7) for _ in range(dice.randint(0, 9))],
+            dice.randint(0, 12),
+        )
+        for _ in range(400)
+    ]
+    found = feature_table(
+        [
+            snapshot(hand=[held(crystals_cost=c, attack=a, charge=f) for c, a, f in hand], mana=mana)
+            for hand, mana in cases
+        ]
+    )
+    for (hand, mana), damage, spent in zip(
+        cases, found["max_damage"].to_pylist(), found["spendable_mana"].to_pylist(), strict=True
+    ):
+        plays = [
+            p
+            for size in range(len(hand) + 1)
+            for p in itertools.combinations(hand, size)
+            if sum(c[0] for c in p) <= mana
+        ]
+        assert damage == max(sum(attack for _, attack, charge in play if charge) for play in plays)
+        assert spent == max(sum(card[0] for card in play) for play in plays)
+
+
+def test_board_aggregates_match_the_standard_library():
+    dice = random.Random(2)
+    boards = [[dice.randint(1, 9) for _ in range(dice.randint(0, 7))] for _ in range(200)]
+    found = feature_table(
+        [snapshot(enemy_board=[minion(hp_current=hp) for hp in board]) for board in boards]
+    ).to_pylist()
+    ways = {
+        "max": max,
+        "min": min,
+        "sum": sum,
+        "product": math.prod,
+        "mean": statistics.mean,
+        "median": statistics.median,
+    }
+    for board, row in zip(boards, found, strict=True):
+        for name, aggregate in ways.items():
+            assert row[f"opponent_minion_health_{name}"] == pytest.approx(aggregate(board) if board else 0)
+
+
+def test_differences_and_moves_of_a_worked_board():
+    board = [minion(attack=3, hp_current=4, can_attack=True), minion(attack=1, hp_current=1, taunt=True)]
+    enemy = [
+        minion(attack=2, hp_current=3),
+        minion(attack=6, hp_current=2),
+        minion(attack=5, hp_current=1, shield=True, frozen=True),
+    ]
+    state = snapshot(
+        hand=[held(), spell(cost=6)],
+        board=board,
+        enemy_board=enemy,
+        hero={"hp": 9, "armor": 2},
+        enemy_hero={"hp": 4, "attack": 3, "weapon_durability": 1},
+    )
+    expected = {
+        "health_lead": 7,
+        "lethal_margin": -1,
+        "next_turn_damage": 4,
+        "lethal_next_turn_margin": 3,
+        "threat": 10,
+        "threat_margin": -1,
+        "player_kills": 2,
+        "player_free_kills": 1,
+        "player_best_trade": 5,
+        "opponent_kills": 2,
+        "opponent_frozen_count": 1,
+        "player_taunt_count": 1,
+        "hand_playable": 1,
+        "playable_stats": 9,
+        "minion_attack_sum_lead": -9,
+    }
+    assert {name: features_of(state)[name] for name in expected} == expected
+
+
+def test_a_snapshot_has_the_same_features_in_any_batch():
+    states = list(card_games.snapshots(3, seed=5))
+    assert feature_table(states).to_pylist() == [features_of(state) for state in states]
+
+
+SPACE = FeatureEncoder(
+    NUMERIC,
+    [25],
+    ["Bolt", "Wisp", "Yeti"],
+    [[1, 1, 0, 0], [0, 0, 1, 1], [0, 4, 4, 5]],
+    [[0, 0], [0, 2], [1, 2], [2, 1], [2, 2]],
+)
+
+
+def card_columns(state, treatment):
+    found = feature_table([state])
+
+    states = SPACE.states(found.to_batches()[0])
+    row = dict(zip(SPACE.columns, SPACE.matrix(SPACE.treated(states, treatment))[0], strict=True))
+    return {name: value for name, value in row.items() if ":" in name and value}, bool(states.has_unseen_cards[0])
+
+
+def test_card_columns_count_the_hand_and_sum_health_on_each_board():
+    state = snapshot(
+        hand=[held(), held(), spell()], board=[minion(hp_current=2), minion()], enemy_board=[minion(hp_current=1)]
+    )
+    assert card_columns(state, "leave_out") == (
+        {"hand:Bolt": 1, "hand:Yeti": 2, "player_board:Yeti": 7, "opponent_board:Yeti": 1},
+        False,
+    )
+
+
+def test_an_unseen_card_is_left_out_or_taken_for_the_nearest():
+    state = snapshot(
+        hand=[held("Ogre", crystals_cost=5), spell("Zap", 2)], enemy_board=[minion("Egg", attack=0, hp_current=1)]
+    )
+    assert card_columns(state, "leave_out") == ({}, True)
+    assert card_columns(state, "nearest") == ({"hand:Bolt": 1, "hand:Yeti": 1, "opponent_board:Wisp": 1}, True)
