@@ -10,23 +10,35 @@ HEROES = (25, 326, 390, 494, 612, 754)
 ADJECTIVES = ("Amber", "Brass", "Cinder", "Dusk", "Ember", "Frost", "Gale", "Hollow")
 NOUNS = ("Hound", "Sentry", "Drake", "Golem", "Bolt")
 FLAGS = ("charge", "forgetful", "freezing", "poisonous", "shield", "stealth", "taunt", "windfury")
+DECK_SIZE = 20
+OPENING_HAND = 3
+MAX_HAND = 10
+MAX_BOARD = 7
+MAX_CRYSTALS = 10
 
 
 def card(number: int) -> Record:
-    """The same number always gives the same card. Every fifth is a spell that damages the enemy hero."""
-    dice = random.Random(number)
+    """The card with this number, which is always the same. Every fifth is a spell that damages the enemy hero."""
+    rng = random.Random(number)
     series, index = divmod(number, len(ADJECTIVES) * len(NOUNS))
-    name = f"{ADJECTIVES[index // len(NOUNS)]} {NOUNS[index % len(NOUNS)]}" + (f" {series + 1}" if series else "")
-    cost = dice.randint(1, 6)
+    adjective, noun = divmod(index, len(NOUNS))
+    name = f"{ADJECTIVES[adjective]} {NOUNS[noun]}"
+    if series > 0:
+        name += f" {series + 1}"
+    cost = rng.randint(1, 6)
     basics = {"name": name, "id": number, "crystals_cost": cost}
-    if NOUNS[index % len(NOUNS)] == "Bolt":
+    if NOUNS[noun] == "Bolt":
         return basics | {"type": "SPELL"}
-    traits = {flag: flag in ("charge", "taunt") and dice.random() < 0.2 for flag in FLAGS}
-    return basics | traits | {"type": "MINION", "attack": cost + dice.randint(-1, 1), "hp": cost + dice.randint(0, 2)}
+    flags = dict.fromkeys(FLAGS, False)
+    flags["charge"] = rng.random() < 0.2
+    flags["taunt"] = rng.random() < 0.2
+    return basics | flags | {"type": "MINION", "attack": cost + rng.randint(-1, 1), "hp": cost + rng.randint(0, 2)}
 
 
 @dataclass
 class Side:
+    """One player's part of the game state."""
+
     hero: int
     deck: list[Record]
     hp: int = 20
@@ -40,13 +52,30 @@ class Side:
         if not self.deck:
             self.fatigue += 1
             self.hp -= self.fatigue
-        elif len(self.hand) < 10:
+        elif len(self.hand) < MAX_HAND:
             self.hand.append(self.deck.pop())
 
-    def view(self) -> Record:
-        hero = {"hero_card_id": self.hero, "hp": self.hp, "armor": 0, "attack": 0}
+    def start_turn(self) -> None:
+        self.crystals = min(self.crystals + 1, MAX_CRYSTALS)
+        self.mana = self.crystals
+        self.draw()
+        for minion in self.board:
+            minion["can_attack"] = minion["attack"] > 0
+
+    def remove_dead_minions(self) -> None:
+        self.board = [minion for minion in self.board if minion["hp_current"] > 0]
+
+    def public_view(self) -> Record:
+        """What both players can see, as a snapshot has it."""
         return {
-            "hero": hero | {"special_skill_used": False, "weapon_durability": 0},
+            "hero": {
+                "hero_card_id": self.hero,
+                "hp": self.hp,
+                "armor": 0,
+                "attack": 0,
+                "special_skill_used": False,
+                "weapon_durability": 0,
+            },
             "stats": {
                 "crystals_all": self.crystals,
                 "crystals_current": self.mana,
@@ -61,64 +90,84 @@ class Side:
 
 
 def snapshots(games: int, seed: int, cards: int = 24, first_id: int = 1, game_ids: bool = False) -> Iterator[Record]:
-    """Labelled states, one before each move of the first player. More `cards` brings new ones."""
-    dice = random.Random(seed)
+    """Labelled snapshots, one before each move of the first player. A larger pool of `cards` adds new ones."""
+    rng = random.Random(seed)
     pool = [card(number) for number in range(cards)]
+    gamestate_id = first_id
     for game in range(games):
-        sides = [Side(dice.choice(HEROES), dice.choices(pool, k=20)) for _ in range(2)]
-        states = list(_play(sides[0], sides[1], dice))
+        player = Side(rng.choice(HEROES), rng.choices(pool, k=DECK_SIZE))
+        opponent = Side(rng.choice(HEROES), rng.choices(pool, k=DECK_SIZE))
+        states = list(_play_game(player, opponent, rng))
+        has_won = player.hp > 0
         for step, state in enumerate(states):
-            identity = {"game_id": f"synthetic-{seed}-{game}", "game_step": step} if game_ids else {}
-            yield {"gamestate_id": first_id + step, "decision": int(sides[0].hp > 0), **identity, **state}
-        first_id += len(states)
+            snapshot: Record = {"gamestate_id": gamestate_id, "decision": int(has_won)}
+            if game_ids:
+                snapshot |= {"game_id": f"synthetic-{seed}-{game}", "game_step": step}
+            yield snapshot | state
+            gamestate_id += 1
 
 
-def _play(player: Side, opponent: Side, dice: random.Random) -> Iterator[Record]:
-    for side in (player, opponent) * 3 + (opponent,):
-        side.draw()
-    while True:
-        for side, enemy in ((player, opponent), (opponent, player)):
-            side.mana = side.crystals = min(side.crystals + 1, 10)
-            side.draw()
-            for minion in side.board:
-                minion["can_attack"] = minion["attack"] > 0
-            has_moved = True
-            while has_moved and min(side.hp, enemy.hp) > 0:
-                if side is player:
-                    own = side.view() | {"hand": list(side.hand)}
-                    yield {"turn": 17 - len(side.deck) + side.fatigue, "player": own, "opponent": enemy.view()}
-                has_moved = _move(side, enemy, dice)
-            if min(side.hp, enemy.hp) <= 0:
-                return
+def _play_game(player: Side, opponent: Side, rng: random.Random) -> Iterator[Record]:
+    """Play until a hero dies, and give the state before each of the player's moves."""
+    for _ in range(OPENING_HAND):
+        player.draw()
+        opponent.draw()
+    opponent.draw()  # For going second.
+
+    active, waiting = player, opponent
+    active.start_turn()
+    while player.hp > 0 and opponent.hp > 0:
+        if active is player:
+            yield _state(player, opponent)
+        has_moved = _move(active, waiting, rng)
+        if not has_moved:
+            active, waiting = waiting, active
+            active.start_turn()
 
 
-def _move(side: Side, enemy: Side, dice: random.Random) -> bool:
-    playable = [held for held in side.hand if held["crystals_cost"] <= side.mana and len(side.board) < 7]
-    ready = [minion for minion in side.board if minion["can_attack"]]
-    if playable:
-        played = dice.choice(playable)
-        side.hand.remove(played)
-        side.mana -= played["crystals_cost"]
-        if played["type"] == "SPELL":
-            enemy.hp -= played["crystals_cost"]
-        else:
-            minion = {key: value for key, value in played.items() if key not in ("type", "hp")}
-            fresh = {
-                "hp_current": played["hp"],
-                "hp_max": played["hp"],
-                "can_attack": played["charge"],
-                "frozen": False,
-            }
-            side.board.append(minion | fresh)
-    elif ready:
-        attacker = dice.choice(ready)
-        attacker["can_attack"] = False
-        targets: list[Any] = [minion for minion in enemy.board if minion["taunt"]] or [None, *enemy.board]
-        if target := dice.choice(targets):
-            target["hp_current"] -= attacker["attack"]
-            attacker["hp_current"] -= target["attack"]
-        else:
-            enemy.hp -= attacker["attack"]
-        for owner in (side, enemy):
-            owner.board = [minion for minion in owner.board if minion["hp_current"] > 0]
-    return bool(playable or ready)
+def _state(player: Side, opponent: Side) -> Record:
+    draws = DECK_SIZE - len(player.deck) + player.fatigue
+    return {
+        "turn": draws - OPENING_HAND,
+        "player": player.public_view() | {"hand": list(player.hand)},
+        "opponent": opponent.public_view(),
+    }
+
+
+def _move(side: Side, enemy: Side, rng: random.Random) -> bool:
+    """Play a card if one can be played, or else attack. False if there was no move left."""
+    playable = [held for held in side.hand if held["crystals_cost"] <= side.mana]
+    if playable and len(side.board) < MAX_BOARD:
+        _play_card(rng.choice(playable), side, enemy)
+        return True
+    attackers = [minion for minion in side.board if minion["can_attack"]]
+    if attackers:
+        _attack(rng.choice(attackers), side, enemy, rng)
+        return True
+    return False
+
+
+def _play_card(held: Record, side: Side, enemy: Side) -> None:
+    side.hand.remove(held)
+    side.mana -= held["crystals_cost"]
+    if held["type"] == "SPELL":
+        enemy.hp -= held["crystals_cost"]
+        return
+    minion = {key: value for key, value in held.items() if key not in ("type", "hp")}
+    minion |= {"hp_current": held["hp"], "hp_max": held["hp"], "can_attack": held["charge"], "frozen": False}
+    side.board.append(minion)
+
+
+def _attack(attacker: Record, side: Side, enemy: Side, rng: random.Random) -> None:
+    attacker["can_attack"] = False
+    targets: list[Record | None] = [minion for minion in enemy.board if minion["taunt"]]
+    if not targets:
+        targets = [None, *enemy.board]  # None is the enemy hero.
+    target = rng.choice(targets)
+    if target is None:
+        enemy.hp -= attacker["attack"]
+    else:
+        target["hp_current"] -= attacker["attack"]
+        attacker["hp_current"] -= target["attack"]
+    side.remove_dead_minions()
+    enemy.remove_dead_minions()

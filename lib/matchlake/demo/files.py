@@ -10,15 +10,19 @@ from matchlake.lake.location import Location
 
 
 def write_lines(file: Location, records: Iterable[dict[str, Any]]) -> str:
-    """An unchanged file is left alone, so that running the demo again ingests nothing."""
+    """Write the records as JSON Lines, and give the file's URI."""
     content = "".join(json.dumps(record) + "\n" for record in records).encode()
+    # An unchanged file is left alone, so that running the demo again ingests nothing.
     if not file.exists() or file.read() != content:
         file.write(content)
     return file.uri
 
 
 def write_all(folder: Location) -> dict[str, str]:
-    """The later card games bring new cards; the later drafts a new patch, with new heroes and another order."""
+    """Write the four files, and give their URIs by name.
+
+    The later card games bring new cards. The later drafts bring a new patch, with new heroes and another order.
+    """
     contents = {
         "games": card_games.snapshots(300, seed=1),
         "later-games": card_games.snapshots(100, seed=2, cards=30, game_ids=True),

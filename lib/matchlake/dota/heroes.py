@@ -1,53 +1,58 @@
-"""Finding a hero or a team by what a person types."""
+"""The names and roles of heroes and the names of teams, and finding either by what a person types."""
 
 import difflib
-import json
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Any
 
 from matchlake.dota.tables import HEROES, TEAMS
 from matchlake.lake.errors import UsageError
-from matchlake.lake.location import Location
-from matchlake.lake.schema import Table
-from matchlake.lake.store import Store
+from matchlake.lake.folder import LakeFolder
 
 ROLE_COLOURS = {"support": "blue", "carry": "red", "both": "purple", "neither": "grey"}
+MAX_CANDIDATES_SHOWN = 8
+MAX_GUESSES = 3
 
 
 @dataclass(frozen=True)
 class Names:
-    """Ids and their names, of one kind of thing."""
+    """The names of heroes or of teams, by id. `kind` says which, for messages."""
 
     kind: str
     names: dict[int, str]
 
-    def __getitem__(self, number: int) -> str:
-        return self.names.get(number) or f"{self.kind} {number}"
+    def __getitem__(self, id_: int) -> str:
+        return self.names.get(id_) or f"{self.kind} {id_}"
 
-    def find(self, typed: str) -> int:
-        """By id, or by name in any case and spacing, or by a prefix that only one name has."""
-        wanted = _plain(typed)
-        plain = {number: _plain(name) for number, name in self.names.items()}
-        exact = [number for number, name in plain.items() if name == wanted]
-        if wanted.isdecimal() and (int(wanted) in plain or not exact):
-            return int(wanted)
-        found = exact or [number for number, name in plain.items() if wanted and name.startswith(wanted)]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            choices = ", ".join(f"{self[number]} ({number})" for number in found[:8])
-            raise UsageError(f"{typed!r} could be {choices}; give more of the name, or the id")
-        close = difflib.get_close_matches(wanted, plain.values(), 3, 0.6)
-        guesses = [self[n] for name in close for n in plain if plain[n] == name]
-        guesses += [self[n] for n, name in plain.items() if len(wanted) > 2 and wanted in name and name not in close]
-        hint = (
-            f"did you mean {' or '.join(guesses[:3])}?"
-            if guesses
-            else f"give its id, or ingest a list of {self.kind} names"
-        )
-        raise UsageError(f"no {self.kind} is named {typed!r}; {hint}")
+    def find(self, text: str) -> int:
+        """The id that `text` means: an id, a name in any case and spacing, or a prefix that only one name has."""
+        query = _normalised(text)
+        names = {id_: _normalised(name) for id_, name in self.names.items()}
+        candidates = [id_ for id_, name in names.items() if name == query]
+        # A team's name may be a number, but a known id comes first.
+        if query.isdecimal() and (int(query) in names or not candidates):
+            return int(query)
+        if query and not candidates:
+            candidates = [id_ for id_, name in names.items() if name.startswith(query)]
+
+        if not candidates:
+            raise UsageError(f"no {self.kind} is named {text!r}; {self._hint(query, names)}")
+        if len(candidates) > 1:
+            choices = ", ".join(f"{self[id_]} ({id_})" for id_ in candidates[:MAX_CANDIDATES_SHOWN])
+            raise UsageError(f"{text!r} could be {choices}; give more of the name, or the id")
+        return candidates[0]
+
+    def _hint(self, query: str, names: dict[int, str]) -> str:
+        """Offer the names that are spelt like the query, and then those that contain it."""
+        close_names = difflib.get_close_matches(query, names.values(), MAX_GUESSES, cutoff=0.6)
+        guesses = []
+        for close_name in close_names:
+            guesses += [self[id_] for id_, name in names.items() if name == close_name]
+        if len(query) > 2:
+            guesses += [self[id_] for id_, name in names.items() if query in name and name not in close_names]
+        if not guesses:
+            return f"give its id, or ingest a list of {self.kind} names"
+        return f"did you mean {' or '.join(guesses[:MAX_GUESSES])}?"
 
 
 @dataclass(frozen=True)
@@ -58,36 +63,37 @@ class Roster:
     roles: dict[int, list[str]]
 
     @classmethod
-    def of(cls, store: Store) -> "Roster":
-        heroes = _copied_rows(store, HEROES)
-        names = Names("hero", {hero["hero_id"]: hero["name"] for hero in heroes})
+    def of(cls, lake: LakeFolder) -> "Roster":
+        heroes = lake.read_records(HEROES)
+        names = Names("hero", {hero["hero_id"]: hero["name"] or "" for hero in heroes})
         return cls(names, {hero["hero_id"]: hero["roles"] or [] for hero in heroes})
 
     def role(self, hero: int) -> str:
+        """Whether the hero is a `carry`, a `support`, `both` or `neither`."""
         roles = self.roles.get(hero, [])
-        return ("neither", "carry", "support", "both")[("Carry" in roles) + 2 * ("Support" in roles)]
+        if "Carry" in roles and "Support" in roles:
+            return "both"
+        if "Carry" in roles:
+            return "carry"
+        if "Support" in roles:
+            return "support"
+        return "neither"
 
     def with_role(self, role: str) -> set[int]:
-        if heroes := {hero for hero, roles in self.roles.items() if role.lower() in map(str.lower, roles)}:
-            return heroes
-        known = ", ".join(sorted({name for roles in self.roles.values() for name in roles}))
-        raise UsageError(
-            f"no hero has the role {role!r}; " + (f"the roles are {known}" if known else "ingest heroes first")
-        )
+        """The ids of the heroes that have this role, in any case."""
+        heroes = {hero for hero, roles in self.roles.items() if role.lower() in map(str.lower, roles)}
+        if not heroes:
+            known = ", ".join(sorted({name for roles in self.roles.values() for name in roles}))
+            hint = f"the roles are {known}" if known else "ingest heroes first"
+            raise UsageError(f"no hero has the role {role!r}; {hint}")
+        return heroes
 
 
-def team_names(store: Store) -> Names:
-    return Names("team", {team["team_id"]: team["name"] or "" for team in _copied_rows(store, TEAMS)})
+def team_names(lake: LakeFolder) -> Names:
+    teams = lake.read_records(TEAMS)
+    return Names("team", {team["team_id"]: team["name"] or "" for team in teams})
 
 
-def copy_of(store: Store, table: Table) -> Location:
-    """Heroes and teams are also kept as JSON, for the commands that answer without Spark."""
-    return store.root / "_derived" / f"{table.name}.json"
-
-
-def _copied_rows(store: Store, table: Table) -> list[dict[str, Any]]:
-    return json.loads(copy_of(store, table).read()) if copy_of(store, table).exists() else []
-
-
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
+    """Only the letters and digits, without case or accents."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()

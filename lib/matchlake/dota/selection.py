@@ -1,62 +1,88 @@
-"""Which matches a command works on."""
+"""Choosing the matches that a command works on, and collecting them to the driver as arrays."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from matchlake.dota.ingest.matches import patch_name
-from matchlake.dota.model.drafts import NO_ENTRY, Drafts
+from matchlake.dota.model.drafts import PADDING, UNKNOWN_TEAM, Drafts
+from matchlake.dota.patches import patch_name
 from matchlake.dota.tables import MATCHES
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.spark.frames import collect_arrow
 
 # Older matches than these add nothing that we could measure, and the cap bounds the driver's memory.
-MOST_MATCHES = 50_000
+MAX_MATCHES = 50_000
 
 
 def select(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = None) -> DataFrame:
-    """Each match once, though several of the datasets may hold it."""
+    """The matches of these datasets and patches. A match that several of the datasets hold comes once."""
     lake.require(MATCHES, datasets)
-    matches = lake.read(MATCHES, dataset=list(datasets))
+    matches = lake.scan(MATCHES, dataset=list(datasets))
     if patches:
         wanted = [patch_name(patch) for patch in patches]
-        known = sorted(row.patch for row in matches.select("patch").distinct().dropna().collect())
-        if missing := [patch for patch in wanted if patch not in known]:
-            raise UsageError(
-                f"{', '.join(datasets)} has no match of patch {missing[0]} (it has: {', '.join(known) or 'none'})"
-            )
+        _require_patches(matches, wanted, datasets)
         matches = matches.where(F.col("patch").isin(wanted))
     if len(set(datasets)) == 1:
         return matches
-    copy = F.row_number().over(Window.partitionBy("match_id").orderBy("dataset"))
-    return matches.withColumn("copy", copy).where("copy = 1").drop("copy")
+    copy_number = F.row_number().over(Window.partitionBy("match_id").orderBy("dataset"))
+    return matches.withColumn("copy", copy_number).where("copy = 1").drop("copy")
 
 
 def title(datasets: Sequence[str], patches: Sequence[str] | None = None) -> str:
-    return ", ".join(datasets) + (f" ({', '.join(map(patch_name, patches))})" if patches else "")
+    """A selection's name in messages and tables, such as `pro (7.35, 7.36)`."""
+    dataset_names = ", ".join(datasets)
+    if not patches:
+        return dataset_names
+    patch_names = ", ".join(patch_name(patch) for patch in patches)
+    return f"{dataset_names} ({patch_names})"
 
 
 def collect_drafts(matches: DataFrame) -> Drafts:
-    """The newest matches as compact arrays, oldest first. Those without an id count as oldest, in file order."""
-    time = [F.greatest("match_id", F.lit(0)), F.col("source"), F.col("position")]
-    newest = matches.orderBy(*(column.desc() for column in time)).limit(MOST_MATCHES)
-    teams = [F.coalesce(f"{side}_team_id", F.lit(0)).alias(side) for side in ("radiant", "dire")]
-    entries = F.transform("picks_bans", lambda entry: entry.hero_id * 4 + entry.team * 2 + entry.is_pick.cast("int"))
-    patch, result = F.coalesce("patch", F.lit("")).alias("patch"), F.col("radiant_win").cast("float")
-    return drafts_of(collect_arrow(newest.select("match_id", patch, result, *teams, entries.alias("entries"))))[::-1]
+    """The newest matches as compact arrays, oldest first."""
+    # A match that came without an id has a negative one. Such matches count as oldest, in file order.
+    newest_first = [F.greatest("match_id", F.lit(0)).desc(), F.col("source").desc(), F.col("position").desc()]
+    newest = matches.orderBy(*newest_first).limit(MAX_MATCHES)
+    rows = newest.select(
+        "match_id",
+        F.coalesce("patch", F.lit("")).alias("patch"),
+        F.col("radiant_win").cast("float"),
+        F.coalesce("radiant_team_id", F.lit(UNKNOWN_TEAM)).alias("radiant"),
+        F.coalesce("dire_team_id", F.lit(UNKNOWN_TEAM)).alias("dire"),
+        F.transform("picks_bans", _packed_step).alias("steps"),
+    )
+    return drafts_of(collect_arrow(rows))[::-1]
 
 
 def drafts_of(rows: pa.Table) -> Drafts:
-    entries = rows["entries"].combine_chunks()
-    lengths = entries.value_lengths().to_numpy()
-    is_entry = np.arange(lengths.max(initial=0)) < lengths[:, None]
-    packed = np.zeros(is_entry.shape, np.int32)
-    packed[is_entry] = entries.flatten().to_numpy()
-    hero, side = (np.where(is_entry, values, NO_ENTRY) for values in (packed // 4, packed // 2 % 2))
-    teams = np.column_stack([rows["radiant"].to_numpy(), rows["dire"].to_numpy()])
-    match_id, patch, radiant_win = (rows[name].to_numpy() for name in ("match_id", "patch", "radiant_win"))
-    return Drafts(match_id, patch, radiant_win, teams, hero, side, packed % 2 == 1)
+    """Unpack the rows that `collect_drafts` selects, and pad the drafts to one length."""
+    steps = rows["steps"].combine_chunks()
+    lengths = steps.value_lengths().to_numpy()
+    is_step = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    packed = np.zeros(is_step.shape, np.int32)
+    packed[is_step] = steps.flatten().to_numpy()
+    return Drafts(
+        match_id=rows["match_id"].to_numpy(),
+        patch=rows["patch"].to_numpy(),
+        radiant_win=rows["radiant_win"].to_numpy(),
+        teams=np.column_stack([rows["radiant"].to_numpy(), rows["dire"].to_numpy()]),
+        hero=np.where(is_step, packed // 4, PADDING),
+        side=np.where(is_step, packed // 2 % 2, PADDING),
+        is_pick=packed % 2 == 1,
+    )
+
+
+def _packed_step(step: Column) -> Column:
+    """A step as one integer, which is cheaper to collect than a struct. Its low two bits are the side and is_pick."""
+    return step.hero_id * 4 + step.team * 2 + step.is_pick.cast("int")
+
+
+def _require_patches(matches: DataFrame, wanted: list[str], datasets: Sequence[str]) -> None:
+    present = sorted(row.patch for row in matches.select("patch").distinct().dropna().collect())
+    for patch in wanted:
+        if patch not in present:
+            listing = ", ".join(present) or "none"
+            raise UsageError(f"{', '.join(datasets)} has no match of patch {patch} (it has: {listing})")

@@ -1,4 +1,4 @@
-"""A shift check: Great Expectations judges the measured shifts, the lake keeps them, and a person gets the gist."""
+"""A shift check: measure the shifts, have a suite judge them, store them in `ops.drift`, and summarise them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,111 +7,168 @@ import pandas as pd
 
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.lake import Lake
-from matchlake.lake.schema import Table
 from matchlake.lake.summary import Summary
+from matchlake.lake.tables.schema import Table
 from matchlake.quality import shift, suites
 from matchlake.quality.profile import Profile, items, of_kind, total
 
 DRIFT = Table("ops.drift")
-SHOWN = 6
+# The kinds of shift whose item is a card or a hero.
+ITEM_KINDS = ["unseen", "vanished", "changed", "rate"]
+MAX_UNSEEN_SHOWN = 60
+MAX_SHIFTS_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What a game calls things."""
+class GameTerms:
+    """The words that one game's checks use."""
 
     game: str
+    # Plural nouns, such as "heroes" and "matches".
     items: str
     rows: str
+    # What to do about a shift, as a sentence.
     remedy: str
-    describe: shift.Describe = lambda zone, variant: None
-    name: Callable[[str], str] = str
+    describe_variant: shift.DescribeVariant = lambda zone, variant: None
+    # From an item as the profile has it to its name for a person.
+    item_name: Callable[[str], str] = str
+
+
+@dataclass(frozen=True)
+class _Unseen:
+    """The items that the reference lacks, and how much of the current data they affect."""
+
+    commonest_first: list[str]
+    share_of_items: float
+    rows: float
+    share_of_rows: float
+    copies: float
+    share_of_copies: float
 
 
 def check(
     lake: Lake,
-    subject: Subject,
+    terms: GameTerms,
     dataset: tuple[str, Profile],
     reference: tuple[str, Profile],
     suite: suites.Suite,
     fail_on_shift: bool,
 ) -> Summary:
-    """Each side is a name and its profile."""
-    (name, current), (reference_name, before) = dataset, reference
-    found = shift.measure(before, current, subject.describe)
-    is_item = found.kind.isin(["unseen", "vanished", "changed", "rate"])
-    found["item"] = found.item.mask(is_item, found.item[is_item].map(subject.name))
-    # The suite sees one column for each kind of shift.
-    wide = found.assign(**{kind: found.evidence.where(found.kind == kind) for kind in shift.KINDS})
-    verdicts = suites.judge(wide, suite, suites.docs_folder(lake, subject.game, name, "shift"))
-    found["is_shifted"] = found.index.isin([row for verdict in verdicts for row in verdict.unexpected])
-    found["is_unseen"] = found.kind == "unseen"
+    """Check a dataset for shift against a reference. Each of the two is a name and its profile."""
+    name, current_profile = dataset
+    reference_name, reference_profile = reference
+    shifts = shift.measure(reference_profile, current_profile, terms.describe_variant)
+    is_item = shifts.kind.isin(ITEM_KINDS)
+    shifts["item"] = shifts.item.mask(is_item, shifts.item[is_item].map(terms.item_name))
+    unseen = _unseen(reference_profile, current_profile)
 
-    unseen = sorted(items(current) - items(before))
-    affected, copies = total(current, "affected"), of_kind(current, "copies", "item")
-    shares = {
-        "rows": (affected, total(current, "rows")),
-        "copies": (copies[unseen].sum(), max(copies.sum(), 1)),
-        "distinct": (len(unseen), max(len(copies), 1)),
-    }
-    totals = [
-        {"kind": "affected", "zone": "", "item": key, "count": part, "value": part / whole}
-        for key, (part, whole) in shares.items()
-    ]
-    context = {"game": subject.game, "dataset": name, "reference": reference_name}
-    rows = pd.concat([found, pd.DataFrame(totals).assign(is_unseen=False, is_shifted=False)], ignore_index=True)
-    lake.replace(DRIFT, rows.assign(run_id=lake.run.id, **context), **context)
+    verdicts = suites.judge(_evidence_by_kind(shifts), suite, suites.docs_folder(lake, terms.game, name, "shift"))
+    shifts["is_shifted"] = shifts.index.isin([row for verdict in verdicts for row in verdict.unexpected])
+    shifts["is_unseen"] = shifts.kind == "unseen"
+    has_shifted = not all(verdict.success for verdict in verdicts)
+
+    context = {"game": terms.game, "dataset": name, "reference": reference_name}
+    rows = pd.concat([shifts, _affected_rows(unseen)], ignore_index=True)
+    lake.writer(DRIFT).replace(rows.assign(run_id=lake.run.id, **context), **context)
     counts = [len(verdict.unexpected) for verdict in verdicts]
-    suites.record(lake, verdicts, counts, suite=suite["name"], element_count=len(found), **context)
-
-    failed = [verdict.expectation for verdict in verdicts if not verdict.success]
-    details = {"shifted": bool(failed), "unseen": len(unseen), "rows_with_unseen": int(affected)}
-    details["flagged"] = found.kind[found.is_shifted].value_counts().to_dict()
+    suites.record(lake, verdicts, counts, suite=suite["name"], element_count=len(shifts), **context)
+    details = {
+        "shifted": has_shifted,
+        "unseen": len(unseen.commonest_first),
+        "rows_with_unseen": int(unseen.rows),
+        "flagged": shifts.kind[shifts.is_shifted].value_counts().to_dict(),
+    }
     lake.run.details.update(details)
-    lines = [f"{name} against {reference_name}: {'SHIFTED' if failed else 'no shift'}"]
-    if unseen:
-        by_frequency = copies[unseen].sort_values(ascending=False, kind="stable").index
-        lines += [
-            f"  {len(unseen):,} unseen {subject.items} in {affected:,.0f} {subject.rows} ({totals[0]['value']:.2%} of "
-            f"{subject.rows}, {totals[1]['value']:.2%} of all {subject.items} in them):",
-            "    " + _some([subject.name(item) for item in by_frequency], 60),
-        ]
-    lines += _flag_lines(found, subject) + [
-        f"  failed: {v.expectation}" for v in verdicts if not v.success and not v.unexpected
+
+    outcome = "SHIFTED" if has_shifted else "no shift"
+    lines = [f"{name} against {reference_name}: {outcome}", *_unseen_lines(unseen, terms), *_shift_lines(shifts, terms)]
+    # An expectation on a whole column fails without flagging any row.
+    lines += [
+        f"  failed: {verdict.expectation}" for verdict in verdicts if not verdict.success and not verdict.unexpected
     ]
-    lines += [f"  {subject.remedy} Details are in ops.drift."] * bool(failed)
-    if failed and fail_on_shift:
-        raise DataRefused(f"{name} has shifted from {reference_name}, and --fail-on-shift is set", "\n".join(lines))
-    return Summary("\n".join(lines), details)
+    if has_shifted:
+        lines.append(f"  {terms.remedy} Details are in ops.drift.")
+    text = "\n".join(lines)
+    if has_shifted and fail_on_shift:
+        raise DataRefused(f"{name} has shifted from {reference_name}, and --fail-on-shift is set", text)
+    return Summary(text, details)
 
 
-def _flag_lines(found: pd.DataFrame, subject: Subject) -> list[str]:
+def _evidence_by_kind(shifts: pd.DataFrame) -> pd.DataFrame:
+    """What the suite sees: a column for each kind of shift, with the evidence in that kind's rows and else null."""
+    return shifts.assign(**{kind: shifts.evidence.where(shifts.kind == kind) for kind in shift.KINDS})
+
+
+def _unseen(reference: Profile, current: Profile) -> _Unseen:
+    copies = of_kind(current, "copies", "item")
+    unseen_copies = copies[sorted(items(current) - items(reference))]
+    rows = total(current, "affected")
+    return _Unseen(
+        commonest_first=unseen_copies.sort_values(ascending=False, kind="stable").index.tolist(),
+        share_of_items=len(unseen_copies) / max(len(copies), 1),
+        rows=rows,
+        share_of_rows=rows / total(current, "rows"),
+        copies=unseen_copies.sum(),
+        share_of_copies=unseen_copies.sum() / max(copies.sum(), 1),
+    )
+
+
+def _affected_rows(unseen: _Unseen) -> pd.DataFrame:
+    """The rows of `ops.drift` that total the unseen items."""
+    totals = [
+        {"item": "rows", "count": unseen.rows, "value": unseen.share_of_rows},
+        {"item": "copies", "count": unseen.copies, "value": unseen.share_of_copies},
+        {"item": "distinct", "count": len(unseen.commonest_first), "value": unseen.share_of_items},
+    ]
+    return pd.DataFrame(totals).assign(kind="affected", zone="", is_unseen=False, is_shifted=False)
+
+
+def _unseen_lines(unseen: _Unseen, terms: GameTerms) -> list[str]:
+    names = [terms.item_name(item) for item in unseen.commonest_first]
+    if not names:
+        return []
+    shares = f"{unseen.share_of_rows:.2%} of {terms.rows}, {unseen.share_of_copies:.2%} of all {terms.items} in them"
+    return [
+        f"  {len(names):,} unseen {terms.items} in {unseen.rows:,.0f} {terms.rows} ({shares}):",
+        f"    {_truncated_list(names, MAX_UNSEEN_SHOWN)}",
+    ]
+
+
+def _shift_lines(shifts: pd.DataFrame, terms: GameTerms) -> list[str]:
+    """A line for each kind of shift that was flagged, with its largest shifts first."""
     headings = {
-        "changed": f"{subject.items} with new cost or stats",
+        "changed": f"{terms.items} with new cost or stats",
         "order": "draft order changed (A moves first; capitals pick, small letters ban)",
-        "vanished": f"{subject.items} gone",
+        "vanished": f"{terms.items} gone",
         "rate": "more or less common",
         "divergence": "distribution diverged",
         "feature": "features drifted",
     }
-    found = found.assign(move=(found.value - found.reference_value).abs())
-    found["rank"] = found.move.where(found.kind == "rate", found.effect)
+    shifts = shifts.assign(change=(shifts.value - shifts.reference_value).abs())
     lines = []
     for kind, heading in headings.items():
-        flagged = found[found.is_shifted & (found.kind == kind)].sort_values("rank", ascending=False)
-        texts = [
-            f"{row.item} ({row.zone + ': ' if row.zone not in ('', row.item) else ''}{row.detail})"
-            for row in flagged.itertuples()
-        ]
-        if kind == "divergence":
-            movers = found[found.kind.isin(["rate", "unseen"])].sort_values("move", ascending=False)
-            texts = [
-                f"{text[:-1]}, led by {' and '.join(movers.item[movers.zone == zone][:2])})"
-                for text, zone in zip(texts, flagged.zone, strict=True)
-            ]
-        lines += [f"  {heading}: {_some(texts, SHOWN)}"] * bool(texts)
+        flagged = shifts[shifts.is_shifted & (shifts.kind == kind)]
+        # A rate's effect is a ratio, which would put the rarest items first.
+        flagged = flagged.sort_values("change" if kind == "rate" else "effect", ascending=False)
+        texts = []
+        for row in flagged.itertuples():
+            detail = row.detail if row.zone in ("", row.item) else f"{row.zone}: {row.detail}"
+            if kind == "divergence":
+                detail += f", led by {' and '.join(_top_movers(shifts, row.zone))}"
+            texts.append(f"{row.item} ({detail})")
+        if texts:
+            lines.append(f"  {heading}: {_truncated_list(texts, MAX_SHIFTS_SHOWN)}")
     return lines
 
 
-def _some(texts: list[str], most: int) -> str:
-    return "; ".join(texts[:most]) + (f"; and {len(texts) - most:,} more" if len(texts) > most else "")
+def _top_movers(shifts: pd.DataFrame, zone: str) -> list[str]:
+    """The two items whose share of rows changed most in the zone."""
+    movers = shifts[shifts.kind.isin(["rate", "unseen"])].sort_values("change", ascending=False)
+    return movers.item[movers.zone == zone].head(2).tolist()
+
+
+def _truncated_list(texts: list[str], limit: int) -> str:
+    shown = "; ".join(texts[:limit])
+    if len(texts) > limit:
+        return f"{shown}; and {len(texts) - limit:,} more"
+    return shown

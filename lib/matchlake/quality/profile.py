@@ -1,4 +1,19 @@
-"""A profile: all that a shift check needs to know of a dataset, counted in one pass and small enough for the driver."""
+"""A profile: all that a shift check needs to know of a dataset, counted in one pass and small enough for the driver.
+
+It is a long table of counts. An *item* is a card, a hero or a feature. A *zone* is where a row has the item: in hand or
+on a board, picked or banned. A *variant* is an integer that tells an item's copies apart, such as a card's packed
+stats. The kinds of count are:
+
+    rows       the rows
+    games      the independent games among them: the sample size of every test
+    present    the rows that have the item in the zone; in any zone, where the zone is empty
+    copies     the item's copies in the zone, by variant
+    affected   the rows that have an unseen item
+    histogram  a feature's values, with the bin as the variant
+    sum        the sum of those values
+    hero       the players with a Hearthstone hero, whose id is the variant
+    order      the Dota drafts with an order of picks and bans
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TypeAlias
@@ -9,31 +24,31 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.lake import wide
 from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.run_ids import is_run_id
 from matchlake.lake.spark.frames import collect
+from matchlake.lake.tables.batches import map_batches
 
-# Kinds: `rows`; `games` (independent ones); `present` (rows with the item in the zone; any zone if that is empty);
-# `copies` (by variant); `affected` (rows with an unseen item); `histogram` and `sum` (of a feature); `hero`; `order`.
+Profile: TypeAlias = pd.DataFrame
 PROFILE = pa.schema(
     {"kind": pa.string(), "zone": pa.string(), "item": pa.string(), "variant": pa.int64(), "count": pa.float64()}
 )
+KEY = ["kind", "zone", "item", "variant"]
 PROFILE_FILE = "profile.parquet"
-KEY = PROFILE.names[:-1]
-Profile: TypeAlias = pd.DataFrame
-# One row for each distinct game of a batch; these become a single count.
+ANY_ZONE = ""
+# A kind that only batches have, with a row for each game id. `profile` counts the distinct ids as `games`.
 GAME_ID = "game_id"
 
 
 def counts(kind: str, count: object, zone: object = "", item: object = "", variant: object = 0) -> pa.Table:
-    columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(x)) for x in (kind, zone, item, variant, count)))
-    return pa.table(
-        [pa.array(column.tolist(), field.type) for column, field in zip(columns, PROFILE, strict=True)], PROFILE
-    )
+    """Rows of a profile. Each argument is an array or a single value, and they are broadcast together."""
+    columns = np.broadcast_arrays(*[np.atleast_1d(np.asarray(values)) for values in (kind, zone, item, variant, count)])
+    arrays = [pa.array(column.tolist(), field.type) for column, field in zip(columns, PROFILE, strict=True)]
+    return pa.table(arrays, PROFILE)
 
 
 def item_counts(
-    owner: np.ndarray,
+    row: np.ndarray,
     zone: np.ndarray,
     item: np.ndarray,
     variant: np.ndarray,
@@ -41,30 +56,25 @@ def item_counts(
     names: Sequence[str],
     known: Collection[str] | None,
 ) -> Iterator[pa.Table]:
-    """Counts for the cards or heroes of a batch. `zone` indexes `zones`, and `item` indexes `names`."""
-    if not len(owner):
+    """A batch's counts of the kinds `present`, `copies` and, given the `known` items, `affected`.
+
+    The four arrays have a value for each copy of a card or hero: the row that has it, its index in `zones`, its index
+    in `names`, and its variant.
+    """
+    if len(row) == 0:
         return
-    zone_names, item_names = np.array([*zones, ""], object), np.array(names, object)
-    width = len(zone_names) * len(names)
+    # Each (zone, item) pair is numbered as a cell of a grid, since numpy groups fastest by a single integer.
+    cell_zones = np.repeat(np.array([*zones, ANY_ZONE], object), len(names))
+    cell_items = np.tile(np.array(names, object), len(zones) + 1)
     cell = zone.astype(np.int64) * len(names) + item
-    for cells in (cell, len(zones) * len(names) + item.astype(np.int64)):
-        pairs = np.sort(owner * width + cells)
-        rows = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % width)
-        found = np.flatnonzero(rows)
-        yield counts("present", rows[found], zone_names[found // len(names)], item_names[found % len(names)])
-    variant_code, variants = pd.factorize(variant)
-    code, found = pd.factorize(variant_code * width + cell)
-    where = found % width
-    yield counts(
-        "copies",
-        np.bincount(code),
-        zone_names[where // len(names)],
-        item_names[where % len(names)],
-        variants[found // width],
-    )
+    any_zone_cell = len(zones) * len(names) + item.astype(np.int64)
+
+    yield _presence_counts(row, cell, cell_zones, cell_items)
+    yield _presence_counts(row, any_zone_cell, cell_zones, cell_items)
+    yield _copy_counts(variant, cell, cell_zones, cell_items)
     if known is not None:
-        is_unseen = np.array([name not in known for name in names])[item]
-        yield counts("affected", len(pd.unique(owner[is_unseen])))
+        is_unseen_name = np.array([name not in known for name in names])
+        yield counts("affected", len(pd.unique(row[is_unseen_name[item]])))
 
 
 def profile(
@@ -73,39 +83,82 @@ def profile(
     stored: Sequence[str],
     computed: Sequence[Column] = (),
 ) -> Profile:
-    """Add up what `count` gives for each batch of these columns."""
+    """Profile a dataset: run `count` on each batch of its `stored` and `computed` columns, and add up the results."""
 
-    def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        total = PROFILE.empty_table()
+    def count_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        subtotals = PROFILE.empty_table()
         for batch in batches:
-            total = pa.concat_tables([total, *count(batch)])
-            total = total.group_by(KEY).aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
-        yield from total.to_batches()
+            subtotals = pa.concat_tables([subtotals, *count(batch)])
+            subtotals = subtotals.group_by(KEY).aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+        yield from subtotals.to_batches()
 
     schema = "kind string, zone string, item string, variant long, count double"
-    totals = wide.map_batches(rows, stored, computed, each, schema).groupBy(KEY).agg(F.sum("count").alias("count"))
-    is_game = F.col("kind") == GAME_ID
-    merged = totals.withColumns(
-        {
-            name: F.when(is_game, value).otherwise(F.col(name))
-            for name, value in (("item", ""), ("count", 1.0), ("kind", "games"))
-        }
-    )
-    return collect(merged.groupBy(KEY).agg(F.sum("count").alias("count"))).sort_values(KEY, ignore_index=True)
+    totals = _sum_by_key(map_batches(rows, stored, computed, count_partition, schema))
+    return collect(_count_game_ids(totals)).sort_values(KEY, ignore_index=True)
 
 
 def of_model(stored: StoredModel) -> tuple[str, Profile]:
-    """A model's training data, as the reference of a check."""
-    return f"model {stored.id}", pd.read_parquet(pa.BufferReader((stored.folder / PROFILE_FILE).read()))
+    """A model's training data as the reference of a check: its name and its profile."""
+    return reference_name(stored.id), pd.read_parquet(pa.BufferReader((stored.folder / PROFILE_FILE).read()))
 
 
-def of_kind(counted: Profile, kind: str, *by: str) -> pd.Series:
-    return counted[counted.kind == kind].groupby(list(by))["count"].sum()
+def reference_name(model_id: str) -> str:
+    """What the `reference` column of `ops.drift` and `ops.checks` calls a model's training data."""
+    return f"model {model_id}"
 
 
-def total(counted: Profile, kind: str) -> float:
-    return float(counted["count"][counted.kind == kind].sum())
+def model_id_of(reference: str) -> str | None:
+    """The inverse of `reference_name`; None if the reference is a dataset."""
+    model_id = reference.removeprefix(reference_name(""))
+    return model_id if model_id != reference and is_run_id(model_id) else None
 
 
-def items(counted: Profile) -> set[str]:
-    return set(counted.item[counted.kind == "present"])
+def of_kind(profile: Profile, kind: str, *by: str) -> pd.Series:
+    """The counts of one kind, summed by the given columns."""
+    return profile[profile.kind == kind].groupby(list(by))["count"].sum()
+
+
+def total(profile: Profile, kind: str) -> float:
+    """The sum of all counts of one kind."""
+    return float(profile["count"][profile.kind == kind].sum())
+
+
+def items(profile: Profile) -> set[str]:
+    """The cards or heroes that the profile knows."""
+    return set(profile.item[profile.kind == "present"])
+
+
+def _presence_counts(row: np.ndarray, cell: np.ndarray, cell_zones: np.ndarray, cell_items: np.ndarray) -> pa.Table:
+    """The number of distinct rows in each cell."""
+    cell_count = len(cell_items)
+    row_and_cell = np.sort(row * cell_count + cell)
+    is_first = np.diff(row_and_cell, prepend=-1) > 0
+    row_counts = np.bincount(row_and_cell[is_first] % cell_count)
+    filled = np.flatnonzero(row_counts)
+    return counts("present", row_counts[filled], cell_zones[filled], cell_items[filled])
+
+
+def _copy_counts(variant: np.ndarray, cell: np.ndarray, cell_zones: np.ndarray, cell_items: np.ndarray) -> pa.Table:
+    """The number of copies of each variant in each cell."""
+    cell_count = len(cell_items)
+    variant_code, variants = pd.factorize(variant)
+    group, group_keys = pd.factorize(variant_code * cell_count + cell)
+    group_variant, group_cell = np.divmod(group_keys, cell_count)
+    return counts("copies", np.bincount(group), cell_zones[group_cell], cell_items[group_cell], variants[group_variant])
+
+
+def _sum_by_key(rows: DataFrame) -> DataFrame:
+    return rows.groupBy(KEY).agg(F.sum("count").alias("count"))
+
+
+def _count_game_ids(totals: DataFrame) -> DataFrame:
+    """Replace the row of each distinct game id by 1 more in the count of `games`."""
+    is_game_id = F.col("kind") == GAME_ID
+    as_games = totals.select(
+        F.when(is_game_id, "games").otherwise(F.col("kind")).alias("kind"),
+        "zone",
+        F.when(is_game_id, "").otherwise(F.col("item")).alias("item"),
+        "variant",
+        F.when(is_game_id, 1.0).otherwise(F.col("count")).alias("count"),
+    )
+    return _sum_by_key(as_games)

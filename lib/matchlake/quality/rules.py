@@ -1,10 +1,9 @@
-"""A validity suite as tests on each record.
+"""A validity suite's expectations as rules that judge each record, by its row of facts.
 
 Great Expectations reports how many records fail; quarantine needs to know which, among millions, on the executors.
 So the suite's row expectations are evaluated here too, and the library then judges a sample that includes the failures.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,19 +15,26 @@ from matchlake.lake.errors import UsageError
 
 # The one fact about a batch, not a record: an expectation on it refuses the whole batch.
 REJECTED_SHARE = "rejected_share"
+# The fact that says why a record could not be parsed; null if it could.
 READ_ERROR = "read_error"
 
 
-def _outside(values: pd.Series, options: dict[str, Any]) -> pd.Series:
-    below = operator.le if options.get("strict_min") else operator.lt
-    above = operator.ge if options.get("strict_max") else operator.gt
-    low, high = options.get("min_value"), options.get("max_value")
-    return below(values, -np.inf if low is None else low) | above(values, np.inf if high is None else high)
+def _is_out_of_range(values: pd.Series, options: dict[str, Any]) -> pd.Series:
+    low = options.get("min_value")
+    high = options.get("max_value")
+    if low is None:
+        low = -np.inf
+    if high is None:
+        high = np.inf
+    is_too_low = values <= low if options.get("strict_min") else values < low
+    is_too_high = values >= high if options.get("strict_max") else values > high
+    return is_too_low | is_too_high
 
 
-# As in Great Expectations, a null passes every test but those on nulls.
+# For each supported expectation, a mask of the values that fail it. As in Great Expectations, a null passes every
+# test but those on nulls.
 FAILS: dict[str, Callable[[pd.Series, dict[str, Any]], pd.Series]] = {
-    "expect_column_values_to_be_between": _outside,
+    "expect_column_values_to_be_between": _is_out_of_range,
     "expect_column_values_to_be_in_set": lambda values, options: values.notna() & ~values.isin(options["value_set"]),
     "expect_column_values_to_not_be_in_set": lambda values, options: values.notna() & values.isin(options["value_set"]),
     "expect_column_values_to_be_null": lambda values, _: values.notna(),
@@ -38,6 +44,8 @@ FAILS: dict[str, Callable[[pd.Series, dict[str, Any]], pd.Series]] = {
 
 @dataclass(frozen=True)
 class Rule:
+    """One expectation: `kind` is its type, and `options` are its kwargs."""
+
     title: str
     kind: str
     options: dict[str, Any]
@@ -48,16 +56,27 @@ class Rule:
 
     @property
     def breach(self) -> str:
+        """The start of the reason, which all records that fail this rule share."""
         return f'breaks the rule "{self.title}"'
 
     def failures(self, facts: pd.DataFrame) -> np.ndarray:
+        """A mask of the records that fail the rule."""
         if self.column == REJECTED_SHARE:
             return np.zeros(len(facts), bool)
-        is_judged = facts[READ_ERROR].isna().to_numpy() | (self.column == READ_ERROR)
-        return FAILS[self.kind](facts[self.column], self.options).to_numpy(bool) & is_judged
+        fails = FAILS[self.kind](facts[self.column], self.options).to_numpy(bool)
+        if self.column == READ_ERROR:
+            return fails
+        # A record that could not be parsed has no other facts to be judged by.
+        return fails & facts[READ_ERROR].isna().to_numpy()
 
     def reason(self, value: Any) -> str:
-        shown = "missing" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else value
+        """Why a record with this value is quarantined."""
+        if pd.isna(value):
+            shown = "missing"
+        elif isinstance(value, float):
+            shown = f"{value:.15g}"
+        else:
+            shown = value
         return f"{self.breach}: {self.column} is {shown}"
 
 

@@ -1,7 +1,9 @@
-"""Measures how one profile differs from another, and how likely sampling alone is to explain each difference.
+"""Measures how one profile differs from another: an effect size and a p-value for each difference.
 
 Rows of one game are nearly alike, so every test takes the games, not the rows, as its sample: a share of rows is
 treated as if each game had either all of it or none, which is the most that it can vary.
+
+Throughout, `before` is the reference and `after` is the current data.
 """
 
 from collections.abc import Callable
@@ -10,131 +12,200 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from matchlake.quality.profile import Profile, items, of_kind, total
+from matchlake.quality.profile import ANY_ZONE, Profile, items, of_kind, total
 
 KINDS = ("unseen", "vanished", "changed", "rate", "divergence", "feature", "order")
 COLUMNS = ["kind", "zone", "item", "reference_value", "value", "count", "effect", "p_value", "detail"]
-# The chance that a whole check finds anything significant between two samples of the same games.
+# The family-wise error rate: the probability that a check finds anything between two samples of the same games.
 FALSE_ALARM_RATE = 0.01
 # A rate that moves by less than this share of rows is no news, whatever the ratio.
-LEAST_RATE_CHANGE = 0.005
-# Gives a variant in words, or None for one that is to be ignored. Variants with the same words are the same.
-Describe = Callable[[str, int], str | None]
+MIN_RATE_CHANGE = 0.005
+# A card's variant is new if it was less than this share of the card's copies in the reference.
+MAX_NEW_VARIANT_SHARE = 0.05
+# A card stays in view for several of a game's rows, but seldom for all. So many copies count as one observation.
+COPIES_PER_OBSERVATION = 10
+# Puts a zone's variant into words, or gives None to have it ignored. Variants with the same words are the same.
+DescribeVariant = Callable[[str, int], str | None]
+SampleSize = np.ndarray | float
 
 
-def measure(reference: Profile, current: Profile, describe: Describe) -> pd.DataFrame:
-    """One row for each thing compared. `evidence` is its effect, or 0 where sampling could explain it."""
-    games = total(reference, "games"), total(current, "games")
-    presence = _shares(reference, current, "present", games)
-    is_known = presence.item.isin(items(reference))
-    is_gone = ~presence.item.isin(items(current))
-    in_zone = presence.zone != ""
-    unseen = presence[~is_known & in_zone].assign(kind="unseen", effect=lambda rows: rows.value, p_value=np.nan)
-    vanished = presence[is_gone & ~in_zone].assign(kind="vanished", effect=lambda rows: rows.reference_value)
-    rates = presence[is_known & ~is_gone & in_zone].assign(kind="rate")
-    floor = 0.5 / min(total(reference, "rows"), total(current, "rows"))
-    rates["effect"] = np.abs(np.log2(rates.value.clip(floor) / rates.reference_value.clip(floor)))
-    orders = _shares(reference, current, "order", games).assign(kind="order")
-    orders["effect"] = (orders.value - orders.reference_value).clip(0)
-    parts = [unseen, vanished, rates, orders, _changes(reference, current, games, describe)]
-    parts += [_divergences(reference, current, games), _features(reference, current, games)]
-    found = pd.concat([part for part in parts if len(part)], ignore_index=True).reindex(columns=COLUMNS)
-    found["p_value"] = (found.p_value * found.p_value.count()).clip(upper=1)
-    is_slight = (found.kind == "rate") & ((found.value - found.reference_value).abs() < LEAST_RATE_CHANGE)
-    found["evidence"] = found.effect.mask((found.p_value > FALSE_ALARM_RATE) | is_slight, 0)
-    return found
+def measure(reference: Profile, current: Profile, describe_variant: DescribeVariant) -> pd.DataFrame:
+    """One row for each thing compared. Its `evidence` is its `effect`, or 0 where sampling could explain that."""
+    parts = [
+        *_presence_shifts(reference, current),
+        _order_shifts(reference, current),
+        _variant_shifts(reference, current, describe_variant),
+        _zone_divergences(reference, current),
+        _feature_shifts(reference, current),
+    ]
+    shifts = pd.concat([part for part in parts if len(part)], ignore_index=True).reindex(columns=COLUMNS)
+    # The Bonferroni correction.
+    test_count = shifts.p_value.count()
+    shifts["p_value"] = (shifts.p_value * test_count).clip(upper=1)
+
+    is_noise = shifts.p_value > FALSE_ALARM_RATE
+    is_slight = (shifts.kind == "rate") & ((shifts.value - shifts.reference_value).abs() < MIN_RATE_CHANGE)
+    shifts["evidence"] = shifts.effect.mask(is_noise | is_slight, 0)
+    return shifts
 
 
-def share_test(
-    before: np.ndarray, after: np.ndarray, trials: tuple[np.ndarray | float, np.ndarray | float]
-) -> np.ndarray:
+def g_test(before: np.ndarray, after: np.ndarray, size_before: SampleSize, size_after: SampleSize) -> np.ndarray:
     """The p-value of a G-test of two shares. Unlike a z-test, it stays sound for rare items and unequal samples."""
-    pooled = (before * trials[0] + after * trials[1]) / (trials[0] + trials[1])
-    statistic = sum(
-        2 * count * (special.rel_entr(share, pooled) + special.rel_entr(1 - share, 1 - pooled))
-        for share, count in zip((before, after), trials, strict=True)
-    )
+    pooled = (before * size_before + after * size_after) / (size_before + size_after)
+    statistic = 2 * size_before * _bernoulli_kl(before, pooled) + 2 * size_after * _bernoulli_kl(after, pooled)
     return special.chdtrc(1, np.maximum(np.nan_to_num(statistic, posinf=0), 0))
 
 
-def _side_by_side(reference: Profile, current: Profile, kind: str, *by: str) -> pd.DataFrame:
-    both = {"before": of_kind(reference, kind, *by), "count": of_kind(current, kind, *by)}
+def _bernoulli_kl(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    return special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q)
+
+
+def _joined_counts(reference: Profile, current: Profile, kind: str, *by: str) -> pd.DataFrame:
+    """An outer join of the two profiles' counts, as `reference_count` and `count`."""
+    both = {"reference_count": of_kind(reference, kind, *by), "count": of_kind(current, kind, *by)}
     return pd.DataFrame(both).fillna(0).sort_index().reset_index()
 
 
-def _shares(reference: Profile, current: Profile, kind: str, games: tuple[float, float]) -> pd.DataFrame:
-    rows = _side_by_side(reference, current, kind, "zone", "item")
-    before, after = rows.before / total(reference, "rows"), rows["count"] / total(current, "rows")
-    detail = [
-        f"{old:.1%} to {new:.1%}" if old else f"new, in {new:.1%}" for old, new in zip(before, after, strict=True)
-    ]
-    p_value = share_test(before.to_numpy(), after.to_numpy(), games)
+def _row_shares(reference: Profile, current: Profile, kind: str) -> pd.DataFrame:
+    """For each zone and item, its share of the rows on both sides, and a test of the difference."""
+    rows = _joined_counts(reference, current, kind, "zone", "item")
+    before = rows.reference_count / total(reference, "rows")
+    after = rows["count"] / total(current, "rows")
+    p_value = g_test(before.to_numpy(), after.to_numpy(), total(reference, "games"), total(current, "games"))
+    detail = [_share_change_text(old, new) for old, new in zip(before, after, strict=True)]
     return rows.assign(reference_value=before, value=after, p_value=p_value, detail=detail)
 
 
-def _changes(reference: Profile, current: Profile, games: tuple[float, float], describe: Describe) -> pd.DataFrame:
-    """For each card, its commonest form among those that the reference (almost) never had."""
-    copies = _side_by_side(reference, current, "copies", "zone", "item", "variant")
-    copies["form"] = [describe(zone, variant) for zone, variant in zip(copies.zone, copies.variant, strict=True)]
-    forms = copies.groupby(["zone", "item", "form"], as_index=False)[["before", "count"]].sum()
-    of_card = forms.groupby(["zone", "item"])
-    before, after = of_card.before.transform("sum"), of_card["count"].transform("sum")
-    usual = forms.sort_values("before").groupby(["zone", "item"]).form.transform("last")
-    # A card stays in view for several of a game's rows, but seldom for all.
-    trials = np.minimum(games[0], before / 10).to_numpy(), np.minimum(games[1], after / 10).to_numpy()
-    forms = forms.assign(kind="changed", reference_value=forms.before / before, value=forms["count"] / after)
-    forms["p_value"] = share_test(forms.reference_value.to_numpy(), forms.value.to_numpy(), trials)
-    forms["detail"] = [f"{old} to {new}" for old, new in zip(usual.sort_index(), forms.form, strict=True)]
-    novel = forms[(forms.reference_value < 0.05) & (forms.value > forms.reference_value)]
-    return (
-        novel.assign(effect=novel.value - novel.reference_value).sort_values("effect").groupby(["zone", "item"]).tail(1)
+def _share_change_text(before: float, after: float) -> str:
+    if before == 0:
+        return f"new, in {after:.1%}"
+    return f"{before:.1%} to {after:.1%}"
+
+
+def _presence_shifts(reference: Profile, current: Profile) -> list[pd.DataFrame]:
+    """The items that are unseen, those that vanished, and the rates of all others."""
+    shares = _row_shares(reference, current, "present")
+    in_reference = shares.item.isin(items(reference))
+    in_current = shares.item.isin(items(current))
+    is_any_zone = shares.zone == ANY_ZONE
+
+    # An unseen item is a fact, and needs no test.
+    unseen = shares[~in_reference & ~is_any_zone]
+    unseen = unseen.assign(kind="unseen", effect=unseen.value, p_value=np.nan)
+
+    vanished = shares[~in_current & is_any_zone]
+    vanished = vanished.assign(kind="vanished", effect=vanished.reference_value)
+
+    rates = shares[in_reference & in_current & ~is_any_zone]
+    # A share of zero counts as half a row, which keeps the ratio finite.
+    min_share = 0.5 / min(total(reference, "rows"), total(current, "rows"))
+    ratio = rates.value.clip(min_share) / rates.reference_value.clip(min_share)
+    rates = rates.assign(kind="rate", effect=np.abs(np.log2(ratio)))
+    return [unseen, vanished, rates]
+
+
+def _order_shifts(reference: Profile, current: Profile) -> pd.DataFrame:
+    """The share of matches that each draft order gained."""
+    orders = _row_shares(reference, current, "order")
+    return orders.assign(kind="order", effect=(orders.value - orders.reference_value).clip(0))
+
+
+def _variant_shifts(reference: Profile, current: Profile, describe_variant: DescribeVariant) -> pd.DataFrame:
+    """For each card, the variant that gained most among those that the reference (almost) never had."""
+    card = ["zone", "item"]
+    copies = _joined_counts(reference, current, "copies", *card, "variant")
+    copies["description"] = [
+        describe_variant(zone, variant) for zone, variant in zip(copies.zone, copies.variant, strict=True)
+    ]
+    variants = copies.groupby([*card, "description"], as_index=False)[["reference_count", "count"]].sum()
+
+    copies_before = variants.groupby(card).reference_count.transform("sum")
+    copies_after = variants.groupby(card)["count"].transform("sum")
+    before = variants.reference_count / copies_before
+    after = variants["count"] / copies_after
+    size_before = np.minimum(total(reference, "games"), copies_before / COPIES_PER_OBSERVATION)
+    size_after = np.minimum(total(current, "games"), copies_after / COPIES_PER_OBSERVATION)
+    commonest_before = variants.sort_values("reference_count").groupby(card).description.transform("last").sort_index()
+
+    variants = variants.assign(
+        kind="changed",
+        reference_value=before,
+        value=after,
+        effect=after - before,
+        p_value=g_test(before.to_numpy(), after.to_numpy(), size_before.to_numpy(), size_after.to_numpy()),
+        detail=[f"{old} to {new}" for old, new in zip(commonest_before, variants.description, strict=True)],
     )
+    is_new = (before < MAX_NEW_VARIANT_SHARE) & (after > before)
+    return variants[is_new].sort_values("effect").groupby(card).tail(1)
 
 
-def _divergences(reference: Profile, current: Profile, games: tuple[float, float]) -> pd.DataFrame:
-    found = []
-    for zone, rows in _side_by_side(reference, current, "present", "zone", "item").query("zone != ''").groupby("zone"):
-        sizes = rows.before.sum(), rows["count"].sum()
-        if not min(sizes):
+def _zone_divergences(reference: Profile, current: Profile) -> pd.DataFrame:
+    """For each zone, the Jensen-Shannon divergence between its two distributions of items."""
+    presence = _joined_counts(reference, current, "present", "zone", "item")
+    divergences = []
+    for zone, rows in presence[presence.zone != ANY_ZONE].groupby("zone"):
+        total_before = rows.reference_count.sum()
+        total_after = rows["count"].sum()
+        if total_before == 0 or total_after == 0:
             continue
-        before, after = rows.before / sizes[0], rows["count"] / sizes[1]
-        draws = games[0] * sizes[0] / total(reference, "rows"), games[1] * sizes[1] / total(current, "rows")
-        pooled, middle = (before * draws[0] + after * draws[1]) / sum(draws), (before + after) / 2
-        statistic = 2 * (draws[0] * special.rel_entr(before, pooled) + draws[1] * special.rel_entr(after, pooled)).sum()
-        bits = (special.rel_entr(before, middle) + special.rel_entr(after, middle)).sum() / (2 * np.log(2))
-        p_value = special.chdtrc(max(len(rows) - 1, 1), max(statistic, 0))
-        found.append(
+        before = rows.reference_count / total_before
+        after = rows["count"] / total_after
+        # Each game counts for as many items as an average row has in the zone.
+        size_before = total(reference, "games") * total_before / total(reference, "rows")
+        size_after = total(current, "games") * total_after / total(current, "rows")
+        bits = _jensen_shannon_bits(before, after)
+        divergences.append(
             {
                 "kind": "divergence",
                 "zone": zone,
                 "item": zone,
                 "effect": bits,
-                "p_value": p_value,
+                "p_value": _multinomial_g_test(before, after, size_before, size_after),
                 "detail": f"{bits:.3f} bits",
             }
         )
-    return pd.DataFrame(found)
+    return pd.DataFrame(divergences)
 
 
-def _features(reference: Profile, current: Profile, games: tuple[float, float]) -> pd.DataFrame:
-    found = []
-    sums = of_kind(reference, "sum", "item"), of_kind(current, "sum", "item")
-    for name, bins in _side_by_side(reference, current, "histogram", "item", "variant").groupby("item"):
-        sizes = bins.before.sum(), bins["count"].sum()
-        if not min(sizes):
+def _jensen_shannon_bits(before: pd.Series, after: pd.Series) -> float:
+    mixture = (before + after) / 2
+    return (special.rel_entr(before, mixture) + special.rel_entr(after, mixture)).sum() / (2 * np.log(2))
+
+
+def _multinomial_g_test(before: pd.Series, after: pd.Series, size_before: float, size_after: float) -> float:
+    """The p-value that two samples come from one distribution."""
+    pooled = (before * size_before + after * size_after) / (size_before + size_after)
+    terms = size_before * special.rel_entr(before, pooled) + size_after * special.rel_entr(after, pooled)
+    degrees_of_freedom = max(len(before) - 1, 1)
+    return special.chdtrc(degrees_of_freedom, max(2 * terms.sum(), 0))
+
+
+def _feature_shifts(reference: Profile, current: Profile) -> pd.DataFrame:
+    """For each feature, the Kolmogorov-Smirnov distance between its two histograms."""
+    games_before, games_after = total(reference, "games"), total(current, "games")
+    sums_before, sums_after = of_kind(reference, "sum", "item"), of_kind(current, "sum", "item")
+    shifts = []
+    for feature, bins in _joined_counts(reference, current, "histogram", "item", "variant").groupby("item"):
+        rows_before = bins.reference_count.sum()
+        rows_after = bins["count"].sum()
+        if rows_before == 0 or rows_after == 0:
             continue
-        distance = (bins.before.cumsum() / sizes[0] - bins["count"].cumsum() / sizes[1]).abs().max()
-        trials = 1 / (1 / min(games[0], sizes[0]) + 1 / min(games[1], sizes[1]))
-        before, after = sums[0][name] / sizes[0], sums[1][name] / sizes[1]
-        row = {
-            "kind": "feature",
-            "zone": "",
-            "item": name,
-            "reference_value": before,
-            "value": after,
-            "effect": distance,
-        }
-        found.append(
-            row | {"p_value": special.kolmogorov(distance * trials**0.5), "detail": f"mean {before:.3g} to {after:.3g}"}
+        cdf_before = bins.reference_count.cumsum() / rows_before
+        cdf_after = bins["count"].cumsum() / rows_after
+        distance = (cdf_before - cdf_after).abs().max()
+        effective_size = 1 / (1 / min(games_before, rows_before) + 1 / min(games_after, rows_after))
+        mean_before = sums_before[feature] / rows_before
+        mean_after = sums_after[feature] / rows_after
+        shifts.append(
+            {
+                "kind": "feature",
+                "zone": "",
+                "item": feature,
+                "reference_value": mean_before,
+                "value": mean_after,
+                "effect": distance,
+                "p_value": special.kolmogorov(distance * effective_size**0.5),
+                "detail": f"mean {mean_before:.3g} to {mean_after:.3g}",
+            }
         )
-    return pd.DataFrame(found)
+    return pd.DataFrame(shifts)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,21 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from matchlake.intake.sources import one_file
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.schema import Table
+from matchlake.lake.preloading import importing
+from matchlake.lake.tables.schema import Table
 
 CHECKS = Table("ops.checks")
 Suite = dict[str, Any]
-# For `preloading`: it takes as long to import as Spark takes to start.
-LIBRARY = "great_expectations"
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """How one expectation fared."""
+
     expectation: str
     expectation_type: str
     column: str | None
@@ -35,10 +35,15 @@ class Verdict:
     unexpected: list[int]
 
 
+def preloading() -> contextlib.AbstractContextManager[None]:
+    """For the Spark work that comes before `judge`: Great Expectations takes seconds to import."""
+    return importing("great_expectations")
+
+
 def load(name: str, own: str | None = None) -> Suite:
     """The user's own suite if she gave one, else the built-in one of that name."""
     content = (
-        one_file(own).location.read() if own else (files("matchlake") / "expectations" / f"{name}.json").read_bytes()
+        Location.of_file(own).read() if own else (files("matchlake") / "expectations" / f"{name}.json").read_bytes()
     )
     try:
         suite = json.loads(content)
@@ -77,8 +82,8 @@ def judge(frame: pd.DataFrame, suite: Suite, docs: Location) -> list[Verdict]:
         )
         context.build_data_docs()
         _upload(Path(site), docs)
-    results = sorted(outcome.results, key=lambda result: result.expectation_config.meta["number"])
-    return [_verdict(suite["expectations"][r.expectation_config.meta["number"]], r) for r in results]
+    results = {result.expectation_config.meta["number"]: result for result in outcome.results}
+    return [_verdict(suite["expectations"][number], results[number]) for number in sorted(results)]
 
 
 def docs_folder(lake: Lake, game: str, dataset: str, check: str) -> Location:
@@ -86,11 +91,12 @@ def docs_folder(lake: Lake, game: str, dataset: str, check: str) -> Location:
 
 
 def record(lake: Lake, verdicts: list[Verdict], counts: list[int], **context: Any) -> None:
+    """Store the verdicts in `ops.checks`, each with its count of unexpected rows."""
     rows = [
-        vars(verdict) | context | {"run_id": lake.run.id, "unexpected_count": count}
+        asdict(verdict) | context | {"run_id": lake.run.id, "unexpected_count": count}
         for verdict, count in zip(verdicts, counts, strict=True)
     ]
-    lake.append(CHECKS, rows)
+    lake.writer(CHECKS).append(rows)
 
 
 def _context(site: str) -> Any:

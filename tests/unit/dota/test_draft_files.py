@@ -12,6 +12,7 @@ DETAILS = [name for name in MATCHES[0] if name != "picks_bans"]
 
 
 def read(tmp_path, **files):
+    """Stage files given as `name_extension=text`; gives the rows, the rejects and the tally."""
     for name, text in files.items():
         (tmp_path / name.replace("_", ".")).write_bytes(text.encode())
     return staged(MATCH_FILES, [tmp_path / name.replace("_", ".") for name in files], tmp_path)
@@ -41,11 +42,14 @@ def test_each_json_shape_gives_the_same_matches(tmp_path, text):
 
 def spreadsheets(separator=",", newline="\n"):
     entries = [{"match_id": match["match_id"]} | entry for match in MATCHES for entry in match["picks_bans"]]
-    tables = [{name: match[name] for name in DETAILS} for match in MATCHES], entries
-    return [
-        newline.join(separator.join(map(str, cells)) for cells in [rows[0], *(row.values() for row in rows)])
-        for rows in tables
-    ]
+    details = [{name: match[name] for name in DETAILS} for match in MATCHES]
+
+    def as_csv(rows):
+        header = separator.join(rows[0])
+        lines = [separator.join(map(str, row.values())) for row in rows]
+        return newline.join([header, *lines])
+
+    return as_csv(details), as_csv(entries)
 
 
 def test_csv_exports_as_a_spreadsheet_saves_them(tmp_path):
@@ -72,11 +76,13 @@ def test_ids_that_a_spreadsheet_rounded_are_refused(tmp_path):
 
 def test_a_draft_without_an_id_gets_a_stable_one(tmp_path):
     bare = [{"picks_bans": match["picks_bans"]} for match in MATCHES]
-    first, second = (
-        [row["match_id"] for row in read(tmp_path, a_json=json.dumps({"rows": rows}))[0]] for rows in (bare, bare[::-1])
-    )
-    assert first == second[::-1]
-    assert len(set(first)) == 3
+
+    def ids_of(matches):
+        rows, _, _ = read(tmp_path, a_json=json.dumps({"rows": matches}))
+        return [row["match_id"] for row in rows]
+
+    assert ids_of(bare) == ids_of(bare[::-1])[::-1]
+    assert len(set(ids_of(bare))) == 3
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from datetime import date
 import pytest
 from opendota_server import KEY
 
-from matchlake.dota.ingest import opendota as api
 from matchlake.dota.ingest import routes
 from matchlake.dota.ingest.opendota import Client, DailyLimit
 from matchlake.dota.ingest.routes import Scope
@@ -34,7 +33,7 @@ def test_both_routes_fetch_what_is_in_scope_and_not_known(opendota, scope, wante
 
 
 def test_pages_shrink_on_a_timeout_and_transient_faults_are_retried(opendota, monkeypatch):
-    monkeypatch.setattr(routes, "ID_PAGE", 21)
+    monkeypatch.setattr(routes, "ID_PAGE_SIZE", 21)
     opendota.timeout_over_rows = 10
     opendota.faults = [
         (500, {"error": "Internal Server Error"}),
@@ -71,7 +70,7 @@ def test_the_daily_limit_is_not_retried(opendota):
 def test_a_call_past_the_allowance_waits_for_the_minute(opendota, monkeypatch):
     pauses = []
     monkeypatch.setattr(Client, "minute", 60)
-    monkeypatch.setitem(api.CALLS_A_MINUTE, False, 3)
+    monkeypatch.setattr("matchlake.dota.ingest.opendota.CALLS_A_MINUTE_WITHOUT_KEY", 3)
     monkeypatch.setattr(time, "sleep", pauses.append)
     client = Client(opendota.url)
     for _ in range(4):

@@ -7,6 +7,7 @@ import pytest
 from records import feature_table, features_of, held, minion, snapshot, spell
 
 from matchlake.demo import card_games
+from matchlake.hearthstone.features.cards import BOARD, ENEMY_BOARD, HAND, MINION, SPELL
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.features.extraction import NUMERIC
 
@@ -32,41 +33,41 @@ def test_two_cheap_chargers_beat_the_one_that_greed_would_take():
     assert features_of(snapshot(hand=[*hand, held(crystals_cost=1, attack=9)], mana=6))["max_damage"] == 6
 
 
+def random_hand(dice):
+    return [
+        held(crystals_cost=dice.randint(0, 8), attack=dice.randint(0, 9), charge=dice.random() < 0.7)
+        for _ in range(dice.randint(0, 9))
+    ]
+
+
+def cost_of(cards):
+    return sum(card["crystals_cost"] for card in cards)
+
+
+def charge_damage_of(cards):
+    return sum(card["attack"] for card in cards if card["charge"])
+
+
+def affordable_plays(hand, mana):
+    plays = [play for size in range(len(hand) + 1) for play in itertools.combinations(hand, size)]
+    return [play for play in plays if cost_of(play) <= mana]
+
+
 def test_knapsack_matches_brute_force():
     dice = random.Random(1)
-    cases = [
-        (
-            [(dice.randint(0, 8), dice.randint(0, 9), dice.random() < 0.7) for _ in range(dice.randint(0, 9))],
-            dice.randint(0, 12),
-        )
-        for _ in range(400)
-    ]
-    found = feature_table(
-        [
-            snapshot(hand=[held(crystals_cost=c, attack=a, charge=f) for c, a, f in hand], mana=mana)
-            for hand, mana in cases
-        ]
-    )
-    for (hand, mana), damage, spent in zip(
-        cases, found["max_damage"].to_pylist(), found["spendable_mana"].to_pylist(), strict=True
-    ):
-        plays = [
-            p
-            for size in range(len(hand) + 1)
-            for p in itertools.combinations(hand, size)
-            if sum(c[0] for c in p) <= mana
-        ]
-        assert damage == max(sum(attack for _, attack, charge in play if charge) for play in plays)
-        assert spent == max(sum(card[0] for card in play) for play in plays)
+    cases = [(random_hand(dice), dice.randint(0, 12)) for _ in range(400)]
+    rows = feature_table([snapshot(hand=hand, mana=mana) for hand, mana in cases]).to_pylist()
+    for (hand, mana), row in zip(cases, rows, strict=True):
+        plays = affordable_plays(hand, mana)
+        assert row["max_damage"] == max(charge_damage_of(play) for play in plays)
+        assert row["spendable_mana"] == max(cost_of(play) for play in plays)
 
 
 def test_board_aggregates_match_the_standard_library():
     dice = random.Random(2)
     boards = [[dice.randint(1, 9) for _ in range(dice.randint(0, 7))] for _ in range(200)]
-    found = feature_table(
-        [snapshot(enemy_board=[minion(hp_current=hp) for hp in board]) for board in boards]
-    ).to_pylist()
-    ways = {
+    states = [snapshot(enemy_board=[minion(hp_current=hp) for hp in board]) for board in boards]
+    aggregates = {
         "max": max,
         "min": min,
         "sum": sum,
@@ -74,8 +75,8 @@ def test_board_aggregates_match_the_standard_library():
         "mean": statistics.mean,
         "median": statistics.median,
     }
-    for board, row in zip(boards, found, strict=True):
-        for name, aggregate in ways.items():
+    for board, row in zip(boards, feature_table(states).to_pylist(), strict=True):
+        for name, aggregate in aggregates.items():
             assert row[f"opponent_minion_health_{name}"] == pytest.approx(aggregate(board) if board else 0)
 
 
@@ -118,36 +119,37 @@ def test_a_snapshot_has_the_same_features_in_any_batch():
     assert feature_table(states).to_pylist() == [features_of(state) for state in states]
 
 
-SPACE = FeatureEncoder(
-    NUMERIC,
-    [25],
-    ["Bolt", "Wisp", "Yeti"],
-    [[1, 1, 0, 0], [0, 0, 1, 1], [0, 4, 4, 5]],
-    [[0, 0], [0, 2], [1, 2], [2, 1], [2, 2]],
+ENCODER = FeatureEncoder(
+    features=NUMERIC,
+    heroes=[25],
+    vocabulary=["Bolt", "Wisp", "Yeti"],
+    attributes=[[SPELL, 1, 0, 0], [MINION, 0, 1, 1], [MINION, 4, 4, 5]],
+    card_columns=[[HAND, 0], [HAND, 2], [BOARD, 2], [ENEMY_BOARD, 1], [ENEMY_BOARD, 2]],
 )
 
 
-def card_columns(state, treatment):
-    found = feature_table([state])
+def encode(state):
+    return ENCODER.encode(feature_table([state]).to_batches()[0])
 
-    states = SPACE.states(found.to_batches()[0])
-    row = dict(zip(SPACE.columns, SPACE.matrix(SPACE.treated(states, treatment))[0], strict=True))
-    return {name: value for name, value in row.items() if ":" in name and value}, bool(states.has_unseen_cards[0])
+
+def nonzero_card_columns(state, imputation):
+    (row,) = ENCODER.matrix(ENCODER.impute_unseen(encode(state), imputation))
+    return {name: value for name, value in zip(ENCODER.matrix_columns, row, strict=True) if ":" in name and value}
 
 
 def test_card_columns_count_the_hand_and_sum_health_on_each_board():
     state = snapshot(
         hand=[held(), held(), spell()], board=[minion(hp_current=2), minion()], enemy_board=[minion(hp_current=1)]
     )
-    assert card_columns(state, "leave_out") == (
-        {"hand:Bolt": 1, "hand:Yeti": 2, "player_board:Yeti": 7, "opponent_board:Yeti": 1},
-        False,
-    )
+    expected = {"hand:Bolt": 1, "hand:Yeti": 2, "player_board:Yeti": 7, "opponent_board:Yeti": 1}
+    assert encode(state).has_unseen_cards.tolist() == [False]
+    assert nonzero_card_columns(state, "leave_out") == expected
 
 
 def test_an_unseen_card_is_left_out_or_taken_for_the_nearest():
     state = snapshot(
         hand=[held("Ogre", crystals_cost=5), spell("Zap", 2)], enemy_board=[minion("Egg", attack=0, hp_current=1)]
     )
-    assert card_columns(state, "leave_out") == ({}, True)
-    assert card_columns(state, "nearest") == ({"hand:Bolt": 1, "hand:Yeti": 1, "opponent_board:Wisp": 1}, True)
+    assert encode(state).has_unseen_cards.tolist() == [True]
+    assert nonzero_card_columns(state, "leave_out") == {}
+    assert nonzero_card_columns(state, "nearest") == {"hand:Bolt": 1, "hand:Yeti": 1, "opponent_board:Wisp": 1}

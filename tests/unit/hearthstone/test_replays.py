@@ -79,7 +79,7 @@ def test_a_file_without_a_game_is_reported(tmp_path):
 
 
 def test_without_the_extra_the_message_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matchlake.hearthstone.replays.games", None)
-    monkeypatch.delattr("matchlake.hearthstone.replays.games", raising=False)
+    monkeypatch.setitem(sys.modules, "matchlake.hearthstone.ingest.replays.games", None)
+    monkeypatch.delattr("matchlake.hearthstone.ingest.replays.games", raising=False)
     with pytest.raises(MatchlakeError, match="--extra replays"):
         read(tmp_path, power_log.game())

@@ -107,7 +107,7 @@ def test_wherever_a_file_is_split_each_record_is_read_once(tmp_path):
     dice, line = random.Random(3), len(as_lines([snapshot(1)]))
     for _ in range(10):
         cuts = sorted({0, source.size, line - 1, line, line + 1, *dice.sample(range(source.size), 3)})
-        tasks = [[sources.Piece(source, start, end)] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+        tasks = [[sources.FileSplit(source, start, end)] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
         rows, _, tally = staged(SNAPSHOT_FILES, [], tmp_path, tasks)
         assert ([row["gamestate_id"] for row in rows], tally.line_counts.total()) == (list(range(12)), 12)
 

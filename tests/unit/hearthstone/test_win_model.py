@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from records import feature_table
 from scipy import special
-from sklearn import metrics
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
 from matchlake.demo import card_games
 from matchlake.hearthstone.features.cards import Cards
@@ -12,38 +12,32 @@ from matchlake.hearthstone.features.extraction import NUMERIC
 from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.training import calibration, card_network_keras, learners, paper, stack, tuning
-from matchlake.hearthstone.training.plans import Settings
-from matchlake.hearthstone.validation import metrics as measures
-from matchlake.hearthstone.validation import splits
+from matchlake.hearthstone.training.recipes import RECIPES
+from matchlake.hearthstone.validation import binning, metrics, splits
 
 
 @pytest.fixture(scope="module")
 def games():
-    found = feature_table(list(card_games.snapshots(15, seed=1)))
-    cards = Cards.unpack(found.to_batches()[0])
-    space = FeatureEncoder(NUMERIC, list(card_games.HEROES), cards.names[:-3], [], [])
-    return space, space.states(found.to_batches()[0]), found["decision"].to_numpy()
-
-
-def fit_networks(games, won):
-    space, states, _ = games
-    return card_network_keras.train(
-        space, states, won, np.arange(len(won)) % 2, 2, card_network_keras.Settings(steps=20), 0
-    )
+    (features,) = feature_table(list(card_games.snapshots(15, seed=1))).to_batches()
+    all_but_three_cards = Cards.from_features(features).names[:-3]
+    encoder = FeatureEncoder(NUMERIC, list(card_games.HEROES), all_but_three_cards, attributes=[], card_columns=[])
+    return encoder, encoder.encode(features), features["decision"].to_numpy()
 
 
 def test_numpy_serves_the_network_as_keras_does_and_no_network_learns_from_its_own_fold(games):
-    space, states, won = games
-    weights, model = fit_networks(games, won)
-    served = card_network.logits(weights, space, states)
-    inputs = card_network_keras.inputs_of(weights, space, states, len(states.cards.owner) + 5)
+    encoder, snapshots, labels = games
+    folds = np.arange(len(labels)) % 2
+    hyperparameters = card_network_keras.Hyperparameters(steps=20)
+    weights, model = card_network_keras.train(encoder, snapshots, labels, folds, 2, hyperparameters, seed=0)
+    served = card_network.logits(weights, encoder, snapshots)
+    inputs = card_network_keras.network_inputs(weights, encoder, snapshots, len(snapshots.cards.stats) + 5)
     assert served == pytest.approx(model(inputs).numpy(), abs=1e-4)
-    assert card_network.logits(card_network.one_of(weights, 1), space, states)[:, 0] == pytest.approx(
-        served[:, 1], abs=1e-5
-    )
+    second_alone = card_network.logits(card_network.select_network(weights, 1), encoder, snapshots)
+    assert second_alone[:, 0] == pytest.approx(served[:, 1], abs=1e-5)
 
-    flipped, _ = fit_networks(games, np.where(np.arange(len(won)) % 2 == 0, 1 - won, won))
-    change = np.abs(card_network.logits(flipped, space, states) - served).max(axis=0)
+    first_fold_flipped = np.where(folds == 0, 1 - labels, labels)
+    retrained, _ = card_network_keras.train(encoder, snapshots, first_fold_flipped, folds, 2, hyperparameters, seed=0)
+    change = np.abs(card_network.logits(retrained, encoder, snapshots) - served).max(axis=0)
     assert change[0] < 1e-4
     assert change[1] > 0.1
 
@@ -60,42 +54,45 @@ def test_numpy_serves_the_network_as_keras_does_and_no_network_learns_from_its_o
 def test_each_learner_is_served_from_its_stored_form(engine, parameters):
     random = np.random.default_rng(0)
     matrix = random.normal(3, 2, (2000, 4)).astype(np.float32)
-    won = (matrix[:, 2] + random.logistic(size=2000) > 3).astype(int)
-    fit = learners.LEARNERS[engine](matrix[:1500], won[:1500], parameters, 0)
+    labels = (matrix[:, 2] + random.logistic(size=2000) > 3).astype(int)
+    fit = learners.LEARNERS[engine](matrix[:1500], labels[:1500], parameters, 0)
     logits = Member("m", engine, "", 0, [fit.weights]).matrix_logits(matrix[1500:])
-    assert metrics.log_loss(won[1500:], special.expit(logits)) < 0.55
+    assert log_loss(labels[1500:], special.expit(logits)) < 0.55
     assert fit.importance.argmax() == 2
 
 
 def predictions(groups, rows_each):
     random = np.random.default_rng(0)
     logit = random.normal(0, 1.5, groups)
-    won = logit + random.logistic(size=groups) > 0
-    return pd.DataFrame({"probability": special.expit(logit), "decision": won * 1, "group": range(groups)}).loc[
-        np.arange(groups).repeat(rows_each)
-    ]
+    labels = logit + random.logistic(size=groups) > 0
+    one_row_each = pd.DataFrame(
+        {"probability": special.expit(logit), "decision": labels.astype(int), "group": range(groups)}
+    )
+    return one_row_each.loc[np.arange(groups).repeat(rows_each)]
 
 
-def figures(frame):
-    return measures.metrics(measures.binned(frame, ["all"])).set_index("metric")
+def metrics_of(frame):
+    return metrics.compute(binning.bin_predictions(frame, ["all"])).set_index("metric")
 
 
-def test_binned_figures_match_scikit_learn():
+def test_binned_metrics_match_scikit_learn():
     frame = predictions(3000, 1)
-    found = figures(frame).value
-    assert found.auc == pytest.approx(metrics.roc_auc_score(frame.decision, frame.probability), abs=1e-5)
-    assert found.log_loss == pytest.approx(metrics.log_loss(frame.decision, frame.probability))
-    assert found.accuracy == pytest.approx(metrics.accuracy_score(frame.decision, frame.probability > 0.5))
+    values = metrics_of(frame).value
+    assert values.auc == pytest.approx(roc_auc_score(frame.decision, frame.probability), abs=1e-5)
+    assert values.log_loss == pytest.approx(log_loss(frame.decision, frame.probability))
+    assert values.accuracy == pytest.approx(accuracy_score(frame.decision, frame.probability > 0.5))
 
 
 def test_more_rows_of_the_same_games_do_not_narrow_the_interval():
-    once, repeated, more = (figures(predictions(*size)).loc["auc"] for size in ((200, 1), (200, 40), (8000, 1)))
+    once = metrics_of(predictions(200, 1)).loc["auc"]
+    repeated = metrics_of(predictions(200, 40)).loc["auc"]
+    more = metrics_of(predictions(8000, 1)).loc["auc"]
     assert (repeated.low, repeated.high, repeated.groups) == pytest.approx((once.low, once.high, 200))
     assert more.high - more.low < (once.high - once.low) / 4
 
 
 def test_under_ten_groups_there_is_no_interval():
-    assert figures(predictions(9, 50)).low.isna().all()
+    assert metrics_of(predictions(9, 50)).low.isna().all()
 
 
 def test_the_blend_undoes_overconfidence_and_ignores_noise():
@@ -103,15 +100,15 @@ def test_the_blend_undoes_overconfidence_and_ignores_noise():
     logits = np.column_stack(
         [2 * special.logit(frame.probability) + 1, np.random.default_rng(1).normal(size=len(frame))]
     )
-    weights, bias = calibration.blend(logits, frame.decision.to_numpy())
+    weights, bias = calibration.fit_blend(logits, frame.decision.to_numpy())
     assert [*weights, bias] == pytest.approx([0.5, 0, -0.4], abs=0.06)
 
 
-@pytest.mark.parametrize("shares", [splits.FOLDS, splits.A_B_C])
-def test_groups_are_dealt_to_every_part_near_its_share(shares):
+@pytest.mark.parametrize("shares", [splits.FOLD_SHARES, splits.PAPER_SHARES])
+def test_groups_fill_every_part_near_its_share(shares):
     for seed in range(20):
         sizes = {str(name): int(size) for name, size in enumerate(np.random.default_rng(seed).integers(50, 150, 45))}
-        parts = splits.deal(sizes, shares, seed)
+        parts = splits.balance_groups(sizes, shares, seed)
         filled = np.bincount([parts[name] for name in sizes], list(sizes.values())) / sum(sizes.values())
         assert filled == pytest.approx(shares, abs=0.11)
         assert filled.all()
@@ -119,34 +116,48 @@ def test_groups_are_dealt_to_every_part_near_its_share(shares):
 
 def test_pruning_drops_constant_correlated_and_dependent_columns():
     a, b, c, noise = np.random.default_rng(0).integers(0, 20, (4, 500)).astype(np.float32)
-    view = paper.pruned_and_scaled(matrix := np.column_stack([0 * a, a, a + noise / 50, b, a + b, c]))
-    assert len(view.columns) == 3
-    assert 5 in view.columns
-    assert not {0, 2} & set(view.columns)
-    assert view(matrix).std(axis=0) == pytest.approx(1, abs=1e-4)
+    matrix = np.column_stack([np.zeros_like(a), a, a + noise / 50, b, a + b, c])
+    transform = paper.prune_and_scale(matrix)
+    assert len(transform.columns) == 3
+    assert 5 in transform.columns
+    assert not {0, 2} & set(transform.columns)
+    assert transform.apply(matrix).std(axis=0) == pytest.approx(1, abs=1e-4)
 
 
 def test_the_gaussian_process_closes_in_on_an_optimum():
-    trials = tuning.search(
-        {"rate": (0.001, 1.0), "leaves": (2, 2000)},
-        lambda p: -(np.log(p["rate"] / 0.05) ** 2) - np.log(p["leaves"] / 40) ** 2,
-        16,
-        0,
-    )
+    def closeness(parameters):
+        return -(np.log(parameters["rate"] / 0.05) ** 2) - np.log(parameters["leaves"] / 40) ** 2
+
+    trials = tuning.search({"rate": (0.001, 1.0), "leaves": (2, 2000)}, closeness, trials=16, seed=0)
     assert max(trial.value for trial in trials) > -0.1
 
 
-def test_a_folds_trees_are_as_bold_as_the_final_ones_that_inherit_its_calibration():
+def test_a_folds_trees_are_as_confident_as_the_final_ones_that_inherit_its_calibration():
     random = np.random.default_rng(0)
     # As in a game, the features are noisy views of one lead.
     lead = random.normal(size=205_000)
     matrix = (lead[:, None] + random.normal(size=(len(lead), 12))).astype(np.float32)
-    won = (2 * lead + random.logistic(size=len(lead)) > 0).astype(int)
+    labels = (2 * lead + random.logistic(size=len(lead)) > 0).astype(int)
 
     def spread(rows, final_rows):
-        plan = stack._boosting(rows, final_rows, Settings("fast"))
-        fit = learners.lightgbm(matrix[:rows], won[:rows], plan.parameters, 0)
-        return plan.member([fit]).matrix_logits(matrix[-5000:]).std()
+        spec = stack.lightgbm_spec(rows, final_rows, max_trees=None)
+        fit = learners.fit_lightgbm(matrix[:rows], labels[:rows], spec.parameters, 0)
+        return spec.to_member([fit]).matrix_logits(matrix[-5000:]).std()
 
     final = spread(200_000, 200_000)
     assert spread(30_000, 200_000) / final == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "max_rows", "expected"),
+    [
+        ("default", None, 800_000),
+        ("default", 2_000_000, 800_000),
+        ("fast", None, 200_000),
+        ("fast", 5000, 5000),
+        ("paper", None, 1_000_000),
+        ("paper", 2_000_000, 2_000_000),
+    ],
+)
+def test_max_rows_shrinks_any_sample_but_grows_only_the_papers(recipe, max_rows, expected):
+    assert RECIPES[recipe].sample_size(max_rows) == expected

@@ -1,57 +1,63 @@
-"""Answers for a live draft: nearest heroes, and which hero is likely to be chosen next."""
+"""Asking a model about a live draft: which heroes are alike, and which is likely to be chosen next."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from dataclasses import dataclass, field
+from typing import Any
 
-import msgspec
 import numpy as np
 
+from matchlake.dota.analysis.draft_requests import Request
 from matchlake.dota.heroes import Names, Roster
-from matchlake.dota.model import drafts
+from matchlake.dota.model import questions
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.model.drafts import NO_ENTRY, TEAM_SIZE, Drafts, Questions
+from matchlake.dota.model.drafts import DIRE, PADDING, TEAM_SIZE, UNKNOWN_TEAM, Drafts
+from matchlake.dota.model.questions import ALLY, BAN, COMPLETE, EITHER_BAN, ENEMY, PICK, UNAVAILABLE, Questions
 from matchlake.lake.errors import UsageError
 
 log = logging.getLogger(__name__)
-Side = Annotated[int, msgspec.Meta(ge=0, le=1)]
-Id = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
-Heroes = Annotated[list[Id | str], msgspec.Meta(max_length=1000)]
 
-
-class Entry(msgspec.Struct):
-    hero_id: Id | str
-    team: Side
-    is_pick: bool
-    order: int | None = None
-    ord: int | None = None
-
-
-class Request(msgspec.Struct):
-    """Either a team (`allies` and the rest), or a draft in order with who chooses what next."""
-
-    id: Any = None
-    allies: Heroes | None = None
-    enemies: Heroes = []
-    bans: Heroes = []
-    unavailable: Heroes = []
-    picks_bans: Annotated[list[Entry], msgspec.Meta(max_length=64)] | None = None
-    team: Side | None = None
-    is_pick: bool | None = None
-    radiant_team_id: Id | None = None
-    dire_team_id: Id | None = None
+# Best first. Each hero has `hero_id`, `name`, `roles`, and its `probability` or `similarity`.
+Ranking = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Adviser:
+    """Puts a user's requests to a model, and names the heroes in its answers."""
+
     model: DraftModel
     roster: Roster
-    # Heroes that were asked about, but added after training.
+    # Heroes that were asked about, but added after training. Each is warned about once.
     new_heroes: set[int] = field(default_factory=set)
 
-    def hero(self, typed: int | str) -> int:
-        hero = typed if isinstance(typed, int) else self.roster.names.find(typed)
+    def similar(self, hero: int, top: int) -> Ranking:
+        """The heroes whose embeddings are nearest to this one's."""
+        if hero not in self.model.heroes:
+            raise UsageError(f"{self.roster.names[hero]} is new to this model; train on matches that have it")
+        similarities = self.model.similarities()[np.searchsorted(self.model.heroes, hero)]
+        return self._ranking(similarities, "similarity", top)
+
+    def suggest(self, request: Request, top: int, role: str | None = None) -> Ranking:
+        """The likeliest choices. A role narrows the list, but leaves each probability as it was."""
+        logits = self.model.logits(self._question(request))[0, 0].astype(float)
+        if np.isinf(logits).all():
+            return []
+        is_listed = np.isfinite(logits)
+        if role:
+            is_listed &= np.isin(self.model.heroes, list(self.roster.with_role(role)))
+        return self._ranking(np.where(is_listed, _softmax(logits), -np.inf), "probability", top)
+
+    def team_id(self, name: str | None, team_names: Names) -> int | None:
+        """Find a team, with a warning if the model has not seen it."""
+        if not name:
+            return None
+        team = team_names.find(name)
+        if team != UNKNOWN_TEAM and team not in self.model.history.teams:
+            log.warning("The model has seen no match of %s, so its habits are left out", team_names[team])
+        return team
+
+    def _hero_id(self, id_or_name: int | str) -> int:
+        """Find a hero, with a warning if the model has not seen it."""
+        hero = id_or_name if isinstance(id_or_name, int) else self.roster.names.find(id_or_name)
         if hero not in self.model.heroes and hero not in self.new_heroes:
             self.new_heroes.add(hero)
             log.warning(
@@ -59,104 +65,80 @@ class Adviser:
             )
         return hero
 
-    def similar(self, typed: str, top: int) -> tuple[int, list[dict[str, Any]]]:
-        hero = self.roster.names.find(typed)
-        if hero not in self.model.heroes:
-            raise UsageError(f"{self.roster.names[hero]} is new to this model; train on matches that have it")
-        return hero, self._best(self.model.similarities()[np.searchsorted(self.model.heroes, hero)], "similarity", top)
-
-    def suggest(self, request: Request, top: int, role: str | None = None) -> list[dict[str, Any]]:
-        """The likeliest choices. A role narrows the list, but leaves each probability as it was."""
-        logits = self.model.logits(self._question(request))[0, -1].astype(float)
-        if np.isinf(logits).all():
-            return []
-        chances = np.exp(logits - logits.max())
-        is_listed = np.isfinite(logits) & (
-            np.isin(self.model.heroes, list(self.roster.with_role(role))) if role else True
-        )
-        return self._best(np.where(is_listed, chances / chances.sum(), -np.inf), "probability", top)
-
-    def answer_lines(
-        self, lines: Sequence[bytes], top: int, role: str | None
-    ) -> Iterator[tuple[Any, list[dict[str, Any]]]]:
-        for number, line in enumerate(lines, 1):
-            try:
-                if line.strip():
-                    request = msgspec.json.decode(line, type=Request, strict=False)
-                    yield request.id, self.suggest(request, top, role)
-            except (msgspec.MsgspecError, UsageError, UnicodeError, RecursionError) as error:
-                raise UsageError(f"line {number}: {error}") from error
-
-    def _best(self, scores: np.ndarray, name: str, top: int) -> list[dict[str, Any]]:
-        best = [index for index in np.argsort(-scores, kind="stable")[:top] if np.isfinite(scores[index])]
-        return [
-            {
-                "hero_id": hero,
-                "name": self.roster.names[hero],
-                "roles": self.roster.roles.get(hero, []),
-                name: float(scores[index]),
-            }
-            for index, hero in zip(best, self.model.heroes[best].tolist(), strict=True)
-        ]
+    def _ranking(self, scores: np.ndarray, score_name: str, top: int) -> Ranking:
+        """The heroes with the highest scores, leaving out those at minus infinity."""
+        ranking = []
+        for index in np.argsort(-scores, kind="stable")[:top]:
+            if np.isfinite(scores[index]):
+                hero = int(self.model.heroes[index])
+                name = self.roster.names[hero]
+                roles = self.roster.roles.get(hero, [])
+                ranking.append({"hero_id": hero, "name": name, "roles": roles, score_name: float(scores[index])})
+        return ranking
 
     def _question(self, request: Request) -> Questions:
-        if (request.allies is None) == (request.picks_bans is None):
+        """The request as a batch of one question."""
+        has_lineups = request.allies is not None
+        has_draft = request.picks_bans is not None
+        if has_lineups == has_draft:
             raise UsageError("give either allies or picks_bans")
-        question = self._in_order(request) if request.allies is None else self._unordered(request)
-        heroes, times = np.unique(question.hero[question.hero != NO_ENTRY], return_counts=True)
-        if (times > 1).any():
-            raise UsageError(f"{self.roster.names[heroes[times > 1][0]]} is given twice; a draft has each hero once")
-        own, enemy = question.relations[0, -1, [drafts.ALLY, drafts.ENEMY]].sum(axis=1)
-        if own + (question.task[0, -1] != drafts.BAN) > TEAM_SIZE or enemy > TEAM_SIZE:
-            raise UsageError(f"a team has {TEAM_SIZE} heroes, so there is no room for this pick")
+        question = self._ordered_question(request) if has_draft else self._unordered_question(request)
+        self._require_legal(question)
         return question
 
-    def _unordered(self, request: Request) -> Questions:
-        allies, enemies, bans, unavailable = (
-            [self.hero(typed) for typed in heroes or []]
-            for heroes in (request.allies, request.enemies, request.bans, request.unavailable)
-        )
-        unavailable = [hero for hero in dict.fromkeys(unavailable) if hero not in allies + enemies + bans]
-        teams = request.radiant_team_id or 0, request.dire_team_id or 0
-        teams = teams[::-1] if request.team else teams
-        # With the enemy's picks known this is a draft's next step; without, four allies are a team to complete.
-        if len(allies) == TEAM_SIZE - 1 and len(enemies) < TEAM_SIZE - 1 and request.is_pick is not False:
-            return drafts.unordered(
-                drafts.COMPLETE, {drafts.ALLY: allies, drafts.UNAVAILABLE: enemies + bans + unavailable}, teams
-            )
-        known = {drafts.ALLY: allies, drafts.ENEMY: enemies, drafts.SOME_BAN: bans + unavailable}
-        return drafts.unordered(drafts.BAN if request.is_pick is False else drafts.PICK, known, teams)
+    def _unordered_question(self, request: Request) -> Questions:
+        allies = [self._hero_id(hero) for hero in request.allies or []]
+        enemies = [self._hero_id(hero) for hero in request.enemies]
+        bans = [self._hero_id(hero) for hero in request.bans]
+        # Unlike the other lists, this one may repeat heroes.
+        unavailable = dict.fromkeys(self._hero_id(hero) for hero in request.unavailable)
+        bans += [hero for hero in unavailable if hero not in allies + enemies + bans]
 
-    def _in_order(self, request: Request) -> Questions:
+        radiant, dire = _team_ids(request)
+        teams = (dire, radiant) if request.team == DIRE else (radiant, dire)
+        task = BAN if request.is_pick is False else PICK
+        # With the enemy's picks known this is a draft's next step; without, four allies are a team to complete.
+        if task == PICK and len(allies) == TEAM_SIZE - 1 and len(enemies) < TEAM_SIZE - 1:
+            return questions.unordered(COMPLETE, {ALLY: allies, UNAVAILABLE: enemies + bans}, teams)
+        return questions.unordered(task, {ALLY: allies, ENEMY: enemies, EITHER_BAN: bans}, teams)
+
+    def _ordered_question(self, request: Request) -> Questions:
         if request.team is None or request.is_pick is None:
             raise UsageError("picks_bans needs team (0 or 1) and is_pick, for the choice that comes next")
-        entries = sorted(request.picks_bans or [], key=lambda entry: entry.order or entry.ord or 0)
-        steps = [(self.hero(entry.hero_id), entry.team, entry.is_pick) for entry in entries] + [
-            (NO_ENTRY, request.team, request.is_pick)
-        ]
-        hero, side, is_pick = (np.array([values]) for values in zip(*steps, strict=True))
-        teams, unknown = np.array([[request.radiant_team_id or 0, request.dire_team_id or 0]]), np.zeros(1)
-        each = drafts.next_choices(Drafts(unknown, unknown, unknown, teams, hero, side, is_pick))
-        return replace(each, **{name: getattr(each, name)[:, -1:] for name in ("relations", "task", "side", "answer")})
+        steps = sorted(request.picks_bans or [], key=lambda step: step.order or step.ord or step.step or 0)
+        # The choice that comes next is one more step, with no hero yet.
+        heroes = [self._hero_id(step.hero_id) for step in steps] + [PADDING]
+        sides = [step.team for step in steps] + [request.team]
+        is_pick = [step.is_pick for step in steps] + [request.is_pick]
+        unused = np.zeros(1)
+        draft = Drafts(
+            match_id=unused,
+            patch=unused,
+            radiant_win=unused,
+            teams=np.array([_team_ids(request)]),
+            hero=np.array([heroes]),
+            side=np.array([sides]),
+            is_pick=np.array([is_pick]),
+        )
+        return questions.next_choices(draft).last()
 
-    def team(self, typed: str | None, teams: Names) -> int | None:
-        team = teams.find(typed) if typed else None
-        if team and team not in self.model.history.teams:
-            log.warning("The model has seen no match of %s, so its habits are left out", teams[team])
-        return team
+    def _require_legal(self, question: Questions) -> None:
+        heroes, counts = np.unique(question.hero[question.hero != PADDING], return_counts=True)
+        repeated = heroes[counts > 1]
+        if len(repeated):
+            raise UsageError(f"{self.roster.names[repeated[0]]} is given twice; a draft has each hero once")
+        ally_count = question.relations[0, 0, ALLY].sum()
+        enemy_count = question.relations[0, 0, ENEMY].sum()
+        if question.task[0, 0] != BAN:
+            ally_count += 1
+        if max(ally_count, enemy_count) > TEAM_SIZE:
+            raise UsageError(f"a team has {TEAM_SIZE} heroes, so there is no room for this pick")
 
 
-def parse_draft(text: str) -> list[Entry]:
-    """`ban:Axe,enemy-ban:Lina,pick:Io,enemy-pick:Sven`, from the asker's side, which is side 0."""
-    kinds = {"ban": (0, False), "pick": (0, True), "enemy-ban": (1, False), "enemy-pick": (1, True)}
-    entries = []
-    for step in listed(text):
-        kind, _, hero = step.partition(":")
-        if kind.strip().lower() not in kinds or not hero:
-            raise UsageError(f"{step!r} is no step of a draft; write KIND:HERO, where KIND is {', '.join(kinds)}")
-        entries.append(Entry(hero, *kinds[kind.strip().lower()]))
-    return entries
+def _team_ids(request: Request) -> tuple[int, int]:
+    return request.radiant_team_id or UNKNOWN_TEAM, request.dire_team_id or UNKNOWN_TEAM
 
 
-def listed(text: str) -> list[Any]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    exponentials = np.exp(logits - logits.max())
+    return exponentials / exponentials.sum()

@@ -1,55 +1,58 @@
-"""Profiles of drafts, for shift checks."""
+"""Dota's part in a shift check: profiling drafts by their heroes and their order of picks and bans."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import pairwise
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from matchlake.dota.analysis.draft_counts import count_batch
 from matchlake.dota.heroes import Roster
+from matchlake.dota.selection import select
 from matchlake.dota.tables import GAME
 from matchlake.lake.lake import Lake
+from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.quality import drift, suites
-from matchlake.quality.profile import Profile, counts, item_counts, items, profile
-
-# The matches of a series, and of one team's week, share their heroes.
-MATCHES_PER_INDEPENDENT_DRAFT = 3
+from matchlake.quality.profile import Profile, counts, items, of_model, profile
 
 
 def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Profile:
-    def count(batch: pa.RecordBatch) -> Iterator[pa.Table]:
-        drafts = batch["picks_bans"]
-        owner, steps = drafts.value_parent_indices().to_numpy(), drafts.flatten()
-        team, is_pick, hero = (
-            steps.field(name).to_numpy(False).astype(np.int64) for name in ("team", "is_pick", "hero_id")
-        )
-        heroes, item = np.unique(hero, return_inverse=True)
-        yield from item_counts(owner, is_pick, item, 0 * item, ("ban", "pick"), [str(h) for h in heroes], known)
-        yield counts("rows", len(batch))
-        yield counts("games", len(batch) / MATCHES_PER_INDEPENDENT_DRAFT)
-        starts = np.searchsorted(owner, np.arange(len(batch) + 1))
-        letters = np.frombuffer(b"abAB", np.uint8)[(team != team[starts[owner]]) + 2 * is_pick].tobytes().decode()
-        orders = Counter(letters[start:end] for start, end in pairwise(starts))
-        yield counts("order", list(orders.values()), item=list(orders))
-
-    return profile(matches, count, ["picks_bans"])
+    """Profile the matches. Given the `known` hero ids, it also counts the matches that have any other hero."""
+    return profile(matches, lambda batch: count_batch(batch, known), ["picks_bans"])
 
 
 def training_profile(recent: DataFrame, heroes: np.ndarray) -> Profile:
-    """Rates as they were in the recent matches; but no hero that the model knows is new."""
+    """A model's reference profile: the rates of its recent matches, and a zero for each hero that it knows.
+
+    So a hero that was only in older training matches is not reported as unseen.
+    """
     known = counts("present", 0, item=[str(hero) for hero in heroes]).to_pandas()
     return pd.concat([profile_of(recent), known], ignore_index=True)
+
+
+def check_later_matches(
+    lake: Lake, dataset: str, after_id: int, model: StoredModel, suite: suites.Suite, fail_on_shift: bool
+) -> Summary:
+    """Check the dataset's matches after this one against the model's training data."""
+    with suites.preloading():
+        later = select(lake, [dataset]).where(F.col("match_id") > after_id)
+        return check(lake, dataset, later, of_model(model), suite, fail_on_shift)
 
 
 def check(
     lake: Lake, name: str, matches: DataFrame, reference: tuple[str, Profile], suite: suites.Suite, fail_on_shift: bool
 ) -> Summary:
-    names = Roster.of(lake).names
-    heroes = drift.Subject(
-        GAME, "heroes", "matches", "Retrain through the newest matches.", name=lambda id_: names[int(id_)]
+    """Check the matches for shift against a reference, which is a name and its profile."""
+    hero_names = Roster.of(lake).names
+    terms = drift.GameTerms(
+        GAME,
+        items="heroes",
+        rows="matches",
+        remedy="Retrain through the newest matches.",
+        item_name=lambda hero_id: hero_names[int(hero_id)],
     )
-    return drift.check(lake, heroes, (name, profile_of(matches, items(reference[1]))), reference, suite, fail_on_shift)
+    _, reference_profile = reference
+    current = profile_of(matches, known=items(reference_profile))
+    return drift.check(lake, terms, (name, current), reference, suite, fail_on_shift)

@@ -1,72 +1,80 @@
 """A trained Dota model, served by numpy alone."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from matchlake.dota.model import draft_network
-from matchlake.dota.model.draft_network import Weights
-from matchlake.dota.model.drafts import ALLY, Questions, index_in
+from matchlake.dota.model import cbow, draft_network
 from matchlake.dota.model.history import History
+from matchlake.dota.model.questions import Questions
+from matchlake.dota.model.vectors import Weights, centre_and_normalise
 from matchlake.lake.models.registry import StoredModel, pack, unpack
 
-EMBEDDING_SIZE = 16
+WEIGHTS_FILE = "weights.npz"
+HISTORY_FILE = "history.npz"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """How a recipe's weights are served."""
+
+    logits: Callable[[Weights, History, Questions], np.ndarray]
+    embeddings: Callable[[Weights], np.ndarray]
+    uses_teams: bool
+
+
+ARCHITECTURES = {
+    "default": Architecture(draft_network.logits, draft_network.embeddings, uses_teams=True),
+    "blog": Architecture(cbow.logits, cbow.embeddings, uses_teams=False),
+}
 
 
 @dataclass(frozen=True)
 class DraftModel:
+    """Ranks the heroes for a question about a draft, and gives each hero an embedding."""
+
     recipe: str
     weights: Weights
-    # As it stood after the last match trained on.
+    # As it stood after the last training match.
     history: History
 
     @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self.recipe]
+
+    @property
     def heroes(self) -> np.ndarray:
+        """The vocabulary: sorted hero ids, in the order of every axis of heroes."""
         return self.history.heroes
 
     @cached_property
-    def embedding(self) -> np.ndarray:
-        """The blog's own vectors; or what a hero, as an ally, adds to the network's first layer, compressed."""
-        vectors = self.weights["embedding"][:-1]
-        if self.recipe == "blog":
-            return vectors
-        size = vectors.shape[1]
-        effects = _directions(vectors @ self.weights["first"][ALLY * size : (ALLY + 1) * size])
-        components, strengths, _ = np.linalg.svd(effects, full_matrices=False)
-        return (components * strengths)[:, :EMBEDDING_SIZE]
+    def embeddings(self) -> np.ndarray:
+        """(heroes, dimensions)"""
+        return self.architecture.embeddings(self.weights)
+
+    @cached_property
+    def unit_embeddings(self) -> np.ndarray:
+        return centre_and_normalise(self.embeddings)
 
     def logits(self, questions: Questions) -> np.ndarray:
         """(drafts, questions, heroes); minus infinity for a hero that is taken."""
-        if self.recipe == "blog":
-            allies = questions.relations[:, :, ALLY].astype(np.float32)
-            context = allies @ self.weights["embedding"][index_in(self.heroes, questions.hero)]
-            scores = context / allies.sum(axis=2, keepdims=True).clip(1) @ self.embedding.T
-        else:
-            now = np.zeros(len(questions.hero), int)
-            scores = draft_network.logits(self.weights, draft_network.inputs_of(questions, self.history, now))
-        return np.where(questions.taken(self.heroes), -np.inf, scores)
-
-    @cached_property
-    def directions(self) -> np.ndarray:
-        return _directions(self.embedding)
+        logits = self.architecture.logits(self.weights, self.history, questions)
+        return np.where(questions.taken(self.heroes), -np.inf, logits)
 
     def similarities(self) -> np.ndarray:
-        """Cosines between all heroes; minus infinity from a hero to itself."""
-        return np.where(np.eye(len(self.heroes), dtype=bool), -np.inf, self.directions @ self.directions.T)
+        """(heroes, heroes): cosine similarities; minus infinity from a hero to itself."""
+        cosines = self.unit_embeddings @ self.unit_embeddings.T
+        np.fill_diagonal(cosines, -np.inf)
+        return cosines
 
     def files(self) -> dict[str, bytes]:
-        return {
-            "weights.npz": pack(self.weights),
-            "history.npz": pack({f.name: getattr(self.history, f.name) for f in fields(History)}),
-        }
+        """What `load` reads, by file name."""
+        return {WEIGHTS_FILE: pack(self.weights), HISTORY_FILE: pack(self.history.to_arrays())}
 
     @classmethod
     def load(cls, stored: StoredModel) -> "DraftModel":
-        weights, history = (unpack((stored.folder / name).read()) for name in ("weights.npz", "history.npz"))
-        return cls(stored.manifest["recipe"], weights, History(**history))
-
-
-def _directions(vectors: np.ndarray) -> np.ndarray:
-    centred = vectors - vectors.mean(axis=0)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        weights = unpack((stored.folder / WEIGHTS_FILE).read())
+        history = History.from_arrays(unpack((stored.folder / HISTORY_FILE).read()))
+        return cls(stored.manifest["recipe"], weights, history)

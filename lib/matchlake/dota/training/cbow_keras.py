@@ -1,67 +1,85 @@
-"""The blog's model: CBOW over each team's five picks, with one embedding and negative sampling."""
+"""Trains the `blog` recipe: CBOW over each team's five picks, with one embedding matrix and negative sampling."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from matchlake.dota.model.draft_network import Weights
-from matchlake.dota.model.drafts import NO_ENTRY, TEAM_SIZE, Drafts, index_in
-from matchlake.dota.model.history import History
+from matchlake.dota.model.drafts import TEAM_SIZE, Drafts, hero_index
+from matchlake.dota.model.vectors import Weights
 from matchlake.lake.models.networks import fit, keras
 
-DIMENSIONS, NEGATIVES, BATCH, EPOCHS = 10, 5, 32, 20
+DIMENSIONS = 10
+NEGATIVES = 5
+BATCH_SIZE = 32
+EPOCHS = 20
+CONTEXT_SIZE = TEAM_SIZE - 1
+PICKS_PER_MATCH = 2 * TEAM_SIZE
+# Sampling negatives takes a float for each example and hero, so examples are made for this many matches at a time.
+CHUNK_MATCHES = 2000
 
 
-def examples(drafts: Drafts, heroes: np.ndarray, frequency: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """One row for each pick: its four allies, itself, then its negatives, as indices into `heroes`.
-
-    Negatives are drawn without replacement by frequency to the power 0.75, never from the heroes that the draft took.
-    """
-    order = np.argsort(np.where(drafts.is_pick, drafts.side, 2), axis=1, kind="stable")[:, : 2 * TEAM_SIZE]
-    teams = index_in(heroes, np.take_along_axis(drafts.hero, order, axis=1)).reshape(-1, TEAM_SIZE)
+def examples(drafts: Drafts, heroes: np.ndarray, pick_counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One row for each pick, of indices into `heroes`: its four allies, the pick itself, then its negatives."""
+    # The sort brings Radiant's picks first, then Dire's, then the bans.
+    pick_steps = np.argsort(np.where(drafts.is_pick, drafts.side, 2), axis=1, kind="stable")[:, :PICKS_PER_MATCH]
+    picks = np.take_along_axis(drafts.hero, pick_steps, axis=1)
+    lineups = hero_index(heroes, picks).reshape(-1, TEAM_SIZE)
+    # Each of a line-up's five rotations has another hero last, as the target.
     rotations = (np.arange(TEAM_SIZE)[:, None] + np.arange(TEAM_SIZE)) % TEAM_SIZE
-    weights = (frequency**0.75 + 1e-9) * (1 - drafts.marks(heroes, drafts.hero != NO_ENTRY))
-    # The largest few of weight over an exponential draw are such a sample.
-    keys = weights.repeat(2 * TEAM_SIZE, axis=0) / random.standard_exponential((len(teams) * TEAM_SIZE, len(heroes)))
-    negatives = np.argpartition(-keys, NEGATIVES, axis=1)[:, :NEGATIVES]
-    return np.hstack([teams[:, rotations].reshape(-1, TEAM_SIZE), negatives]).astype(np.int32)
+    positives = lineups[:, rotations].reshape(-1, TEAM_SIZE)
+    return np.hstack([positives, _negatives(drafts, heroes, pick_counts, rng)]).astype(np.int32)
 
 
-def network(heroes: int) -> Any:
+def _negatives(drafts: Drafts, heroes: np.ndarray, pick_counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each pick, distinct heroes that its draft did not take, drawn by pick count to the power 0.75."""
+    is_free = 1 - drafts.multi_hot(heroes, drafts.is_step)
+    weights = ((pick_counts**0.75 + 1e-9) * is_free).repeat(PICKS_PER_MATCH, axis=0)
+    # Weighted sampling without replacement: divide by exponential noise, and keep the largest.
+    keys = weights / rng.standard_exponential(weights.shape)
+    return np.argpartition(-keys, NEGATIVES, axis=1)[:, :NEGATIVES]
+
+
+def network(hero_count: int) -> Any:
+    """From a row of `examples` to a probability for the target and for each negative."""
     indices = keras.Input((TEAM_SIZE + NEGATIVES,), dtype="int32")
-    vectors = keras.layers.Embedding(heroes + 1, DIMENSIONS, name="embedding")(indices)
-    context = keras.ops.mean(vectors[:, : TEAM_SIZE - 1], axis=1, keepdims=True)
-    return keras.Model(indices, keras.ops.sigmoid(keras.ops.sum(context * vectors[:, TEAM_SIZE - 1 :], axis=2)))
+    vectors = keras.layers.Embedding(hero_count + 1, DIMENSIONS, name="embedding")(indices)
+    context = keras.ops.mean(vectors[:, :CONTEXT_SIZE], axis=1, keepdims=True)
+    candidates = vectors[:, CONTEXT_SIZE:]
+    return keras.Model(indices, keras.ops.sigmoid(keras.ops.sum(context * candidates, axis=2)))
 
 
-class Trainer:
-    def __init__(self, drafts: Drafts, history: History, seed: int) -> None:
+class CbowTrainer:
+    """The `Trainer` of the `blog` recipe."""
+
+    def __init__(self, drafts: Drafts, heroes: np.ndarray, seed: int) -> None:
         keras.utils.set_random_seed(seed)
-        self.drafts, self.heroes, self.random = drafts, history.heroes, np.random.default_rng(seed)
-        self.model = network(len(self.heroes))
+        self.drafts = drafts
+        self.heroes = heroes
+        self.rng = np.random.default_rng(seed)
+        self.model = network(len(heroes))
 
-    def fit(self, matches: int) -> Weights:
-        return self._run(self.drafts[:matches], EPOCHS)
+    def fit(self, match_count: int) -> Weights:
+        return self._train(self.drafts[:match_count], EPOCHS)
 
     def refit(self) -> Weights:
-        return self._run(self.drafts, 1)
+        return self._train(self.drafts, epochs=1)
 
-    def _run(self, drafts: Drafts, epochs: int) -> Weights:
-        frequency = drafts.marks(self.heroes, drafts.is_pick).sum(axis=0)
-        is_target = np.tile(np.arange(1 + NEGATIVES) == 0, (BATCH, 1)).astype(np.float32)
-
-        def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            while True:
-                chunks = (drafts[start : start + 2000] for start in range(0, len(drafts), 2000))
-                rows = self.random.permutation(
-                    np.vstack([examples(chunk, self.heroes, frequency, self.random) for chunk in chunks])
-                )
-                for batch in rows[: len(rows) // BATCH * BATCH].reshape(-1, BATCH, rows.shape[1]):
-                    yield batch, is_target
-
-        steps = epochs * (2 * TEAM_SIZE * len(drafts) // BATCH)
-        fit(self.model, keras.optimizers.RMSprop(), keras.losses.binary_crossentropy, batches(), steps)
+    def _train(self, drafts: Drafts, epochs: int) -> Weights:
+        steps = epochs * (PICKS_PER_MATCH * len(drafts) // BATCH_SIZE)
+        fit(self.model, keras.optimizers.RMSprop(), keras.losses.binary_crossentropy, self._batches(drafts), steps)
         embedding = self.model.get_layer("embedding").get_weights()[0]
         embedding[-1] = 0  # For heroes added later.
         return {"embedding": embedding}
+
+    def _batches(self, drafts: Drafts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Full batches without end. Each epoch has new negatives and a new order."""
+        pick_counts = drafts.multi_hot(self.heroes, drafts.is_pick).sum(axis=0)
+        labels = np.zeros((BATCH_SIZE, 1 + NEGATIVES), np.float32)
+        labels[:, 0] = 1
+        chunks = [drafts[start : start + CHUNK_MATCHES] for start in range(0, len(drafts), CHUNK_MATCHES)]
+        while True:
+            rows = np.vstack([examples(chunk, self.heroes, pick_counts, self.rng) for chunk in chunks])
+            rows = self.rng.permutation(rows)
+            for start in range(0, len(rows) - BATCH_SIZE + 1, BATCH_SIZE):
+                yield rows[start : start + BATCH_SIZE], labels

@@ -1,149 +1,160 @@
-"""Trains the default model, on the driver."""
+"""Trains the `default` recipe with Keras, on the driver. `model.draft_network` describes the network, and serves it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from matchlake.dota.model import draft_network
-from matchlake.dota.model.draft_network import GATE_SCALE, HABITS, Weights
-from matchlake.dota.model.drafts import (
-    ENEMY_BAN,
-    LATEST_ALLY,
-    OWN_BAN,
-    RELATIONS,
-    SOME_BAN,
-    UNAVAILABLE,
-    Drafts,
-    Questions,
-    completions,
-    index_in,
-    next_choices,
-)
-from matchlake.dota.model.history import History
+from matchlake.dota.model.draft_network import GATE_SCALE, inputs_of
+from matchlake.dota.model.drafts import Drafts, hero_index
+from matchlake.dota.model.history import HABIT_FEATURES, History
+from matchlake.dota.model.questions import RELATION_COUNT, completions, next_choices
+from matchlake.dota.model.vectors import Weights
+from matchlake.dota.training.masking import mask_at_random
 from matchlake.lake.models.networks import adamw, fit, keras, named_weights, tf
 
 ops = keras.ops
+# Inputs and targets.
+Batch = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
+# Dropout masks are drawn from a pool: fresh random numbers would take a third of each step.
+DROPOUT_POOL_SIZE = 4096
 
 
 @dataclass(frozen=True)
-class Settings:
-    dimensions: int = 32
-    width: int = 160
-    batch: int = 48
+class Hyperparameters:
+    embedding_size: int = 32
+    hidden_size: int = 160
+    batch_size: int = 48
     steps: int = 3000
     refit_steps: int = 600
     learning_rate: float = 0.008
-    refit_rate: float = 0.004
+    refit_learning_rate: float = 0.004
     weight_decay: float = 0.3
     dropout: float = 0.15
-    # Matches are drawn with a weight that halves every so many matches back; it narrows as training goes on.
-    half_lives: tuple[float, float, float] = (15000, 3000, 700)
-    # A model answers for some time after its training, so it learns from a meta that is up to this many matches old.
-    staleness: int = 500
+    # A match's sampling weight halves with every so many matches of age. The half-life shrinks from the first value
+    # to the second as training goes on.
+    half_lives: tuple[float, float] = (15000, 3000)
+    refit_half_lives: tuple[float, float] = (3000, 700)
+    # A model is served for some time after its training, so it learns from a history up to this many matches old.
+    max_staleness: int = 500
 
     @classmethod
-    def for_matches(cls, count: int) -> "Settings":
-        steps = int(np.clip(0.5 * count**0.85, 100, cls.steps))
-        return cls(steps=steps, refit_steps=steps // 5, staleness=min(cls.staleness, count // 5))
+    def for_matches(cls, match_count: int) -> "Hyperparameters":
+        """The defaults, scaled down for a small dataset."""
+        steps = int(np.clip(0.5 * match_count**0.85, 100, cls.steps))
+        return cls(steps=steps, refit_steps=steps // 5, max_staleness=min(cls.max_staleness, match_count // 5))
 
 
 class DraftNetwork(keras.Model):
-    def __init__(self, heroes: int, stages: int, features: int, settings: Settings) -> None:
+    """The Keras twin of `draft_network.forward`, with dropout."""
+
+    def __init__(self, hero_count: int, stage_size: int, feature_count: int, params: Hyperparameters) -> None:
         super().__init__()
-        width, known = settings.width, RELATIONS * settings.dimensions + stages
+        hidden_size = params.hidden_size
+        context_size = RELATION_COUNT * params.embedding_size + stage_size
+        # Each weight's shape, and the standard deviation of its initial values.
         shapes = {
-            # The last row is for padding and for heroes added later; it stays zero.
-            "embedding": ((heroes + 1, settings.dimensions), 0.05),
-            "first": ((known, width), known**-0.5),
-            "first_bias": ((width,), 0.0),
-            "second": ((width, width), 0.5 * width**-0.5),
-            "second_bias": ((width,), 0.0),
-            "gates": ((width, features), 0.0),
-            "stage_gates": ((stages, features), 0.0),
-            "output": ((width, heroes), 0.01),
+            "embedding": ((hero_count + 1, params.embedding_size), 0.05),
+            "first": ((context_size, hidden_size), context_size**-0.5),
+            "first_bias": ((hidden_size,), 0.0),
+            "second": ((hidden_size, hidden_size), 0.5 * hidden_size**-0.5),
+            "second_bias": ((hidden_size,), 0.0),
+            "gates": ((hidden_size, feature_count), 0.0),
+            "stage_gates": ((stage_size, feature_count), 0.0),
+            "output": ((hidden_size, hero_count), 0.01),
         }
         self.named = named_weights(self, shapes)
-        self.is_hero = (np.arange(heroes + 1) < heroes).astype(np.float32)[:, None]
-        self.named["embedding"].assign(self.named["embedding"] * self.is_hero)
+        # The embedding's last row is for padding and for heroes added later; this mask keeps it zero.
+        self.embedding_mask = np.ones((hero_count + 1, 1), np.float32)
+        self.embedding_mask[-1] = 0
+        self.named["embedding"].assign(self.named["embedding"] * self.embedding_mask)
         self.built = True
 
     def call(self, inputs: dict[str, Any]) -> Any:
         weights = self.named
-        drafts, questions, _, steps = inputs["relations"].shape
-        sums = ops.reshape(inputs["relations"], (drafts, -1, steps)) @ tf.gather(
-            weights["embedding"] * self.is_hero, inputs["hero"]
-        )
-        stage = ops.reshape(inputs["stage"], (drafts * questions, -1))
-        known = ops.concatenate([ops.reshape(sums, (drafts * questions, -1)), stage], axis=1)
-        hidden = ops.relu(known @ weights["first"] + weights["first_bias"])
-        hidden = (hidden + ops.relu(hidden @ weights["second"] + weights["second_bias"])) * inputs.get("dropout", 1.0)
-        gates = ops.reshape(
-            (hidden @ weights["gates"] + stage @ weights["stage_gates"]) * GATE_SCALE, (drafts, questions, -1)
-        )
-        meta, own, other = gates[:, :, : -2 * HABITS], gates[:, :, -2 * HABITS : -HABITS], gates[:, :, -HABITS:]
-        swap = inputs["is_dire"] * (other - own)
-        direct = ops.reshape(hidden @ weights["output"], (drafts, questions, -1))
-        return direct + ops.concatenate([meta, own + swap, other - swap], axis=2) @ inputs["features"]
+        draft_count, question_count, _, step_count = inputs["relations"].shape
+        # The dense layers take one row for each question.
+        flat = (draft_count * question_count, -1)
+        by_draft = (draft_count, question_count, -1)
+
+        relations = ops.reshape(inputs["relations"], (draft_count, -1, step_count))
+        pooled = relations @ tf.gather(weights["embedding"] * self.embedding_mask, inputs["hero"])
+        stage = ops.reshape(inputs["stage"], flat)
+        context = ops.concatenate([ops.reshape(pooled, flat), stage], axis=1)
+        hidden = ops.relu(context @ weights["first"] + weights["first_bias"])
+        hidden = hidden + ops.relu(hidden @ weights["second"] + weights["second_bias"])
+        hidden = hidden * inputs.get("dropout", 1.0)
+
+        gates = ops.reshape((hidden @ weights["gates"] + stage @ weights["stage_gates"]) * GATE_SCALE, by_draft)
+        meta_gates = gates[:, :, : -2 * HABIT_FEATURES]
+        own_gates = gates[:, :, -2 * HABIT_FEATURES : -HABIT_FEATURES]
+        enemy_gates = gates[:, :, -HABIT_FEATURES:]
+        swap = inputs["is_dire"] * (enemy_gates - own_gates)
+        direct_scores = ops.reshape(hidden @ weights["output"], by_draft)
+        gates = ops.concatenate([meta_gates, own_gates + swap, enemy_gates - swap], axis=2)
+        return direct_scores + gates @ inputs["features"]
 
 
-class Trainer:
-    def __init__(self, drafts: Drafts, history: History, seed: int, settings: Settings | None = None) -> None:
+def masked_cross_entropy(targets: dict[str, Any], logits: Any) -> Any:
+    """Softmax cross-entropy over the heroes that are not taken. A padded question has no target, and costs 0."""
+    log_probabilities = ops.log_softmax(logits - 1e4 * targets["taken"])
+    return -ops.sum(log_probabilities * ops.one_hot(targets["hero"], logits.shape[2]), axis=2)
+
+
+class DraftNetworkTrainer:
+    """The `Trainer` of the `default` recipe. It learns both tasks at once: next choices and team completions."""
+
+    def __init__(self, drafts: Drafts, history: History, seed: int, params: Hyperparameters | None = None) -> None:
         keras.utils.set_random_seed(seed)
-        self.drafts, self.history, self.random = drafts, history, np.random.default_rng(seed)
-        self.settings = settings or Settings.for_matches(len(drafts))
-        # Dropout masks are drawn from a pool: fresh random numbers would take a third of each step.
-        kept = 1 - self.settings.dropout
-        self.masks = (self.random.random((4096, self.settings.width)) < kept).astype(np.float32) / np.float32(kept)
-        inputs, _ = self._batch(np.arange(1))
-        self.model = DraftNetwork(
-            len(history.heroes), inputs["stage"].shape[2], inputs["features"].shape[1], self.settings
-        )
+        self.drafts = drafts
+        self.history = history
+        self.rng = np.random.default_rng(seed)
+        self.params = params or Hyperparameters.for_matches(len(drafts))
 
-    def fit(self, matches: int) -> Weights:
-        """On the first so many matches."""
-        settings = self.settings
-        return self._run(matches, settings.steps, settings.learning_rate, settings.half_lives[:2])
+        keep_rate = 1 - self.params.dropout
+        is_kept = self.rng.random((DROPOUT_POOL_SIZE, self.params.hidden_size)) < keep_rate
+        self.dropout_masks = is_kept.astype(np.float32) / np.float32(keep_rate)
+
+        sample_inputs, _ = self._batch(np.arange(1))
+        stage_size = sample_inputs["stage"].shape[2]
+        feature_count = sample_inputs["features"].shape[1]
+        self.model = DraftNetwork(len(history.heroes), stage_size, feature_count, self.params)
+
+    def fit(self, match_count: int) -> Weights:
+        params = self.params
+        return self._train(match_count, params.steps, params.learning_rate, params.half_lives)
 
     def refit(self) -> Weights:
-        """Go on through the newest match."""
-        settings = self.settings
-        return self._run(len(self.drafts), settings.refit_steps, settings.refit_rate, settings.half_lives[1:])
+        params = self.params
+        return self._train(len(self.drafts), params.refit_steps, params.refit_learning_rate, params.refit_half_lives)
 
-    def _run(self, matches: int, steps: int, learning_rate: float, half_lives: tuple[float, ...]) -> Weights:
-        def batches() -> Iterator[Any]:
-            for half_life in np.geomspace(half_lives[0], half_lives[1], steps + 1):
-                # An exponential age, cut off at the oldest match.
-                drawn = self.random.random(self.settings.batch) * (1 - 0.5 ** (matches / half_life))
-                yield self._batch(matches - 1 - (-half_life * np.log2(1 - drawn)).astype(int).clip(max=matches - 1))
-
-        def loss(targets: dict[str, Any], logits: Any) -> Any:
-            chances = ops.log_softmax(logits - 1e4 * targets["taken"])
-            return -ops.sum(chances * ops.one_hot(targets["answer"], logits.shape[2]), axis=2)
-
-        fit(self.model, adamw(steps, learning_rate, self.settings.weight_decay), loss, batches(), steps)
+    def _train(self, match_count: int, steps: int, learning_rate: float, half_lives: tuple[float, float]) -> Weights:
+        optimizer = adamw(steps, learning_rate, self.params.weight_decay)
+        fit(self.model, optimizer, masked_cross_entropy, self._batches(match_count, steps, half_lives), steps)
         return {name: weight.numpy() for name, weight in self.model.named.items()}
 
-    def _batch(self, rows: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        drafts, heroes = self.drafts[rows], self.history.heroes
-        questions = self._blurred(next_choices(drafts).joined(completions(drafts)))
-        seen = (rows - self.random.integers(0, self.settings.staleness + 1, len(rows))).clip(0)
-        targets = {
-            "taken": questions.taken(heroes).astype(np.float32),
-            "answer": index_in(heroes, questions.answer).astype(np.int32),
-        }
-        dropout = self.masks[self.random.integers(len(self.masks), size=questions.task.size)]
-        return draft_network.inputs_of(questions, self.history, seen) | {"dropout": dropout}, targets
+    def _batches(self, match_count: int, steps: int, half_lives: tuple[float, float]) -> Iterator[Batch]:
+        first, last = half_lives
+        # One more than the steps, since the training loop prefetches.
+        for half_life in np.geomspace(first, last, steps + 1):
+            yield self._batch(self._sample_rows(match_count, half_life))
 
-    def _blurred(self, questions: Questions) -> Questions:
-        """People often give no order, no teams, and only some of the bans. Some drafts are shown that way."""
-        relations, count = questions.relations, len(questions.hero)
-        rows = np.flatnonzero(self.random.random(count) < 0.08)
-        is_told = self.random.random((len(rows), 1, relations.shape[3])) < self.random.choice(
-            [0, 0.5, 1, 1], (len(rows), 1, 1)
-        )
-        relations[rows, :, SOME_BAN] = (relations[rows, :, OWN_BAN] | relations[rows, :, ENEMY_BAN]) & is_told
-        relations[rows, :, UNAVAILABLE] &= is_told
-        relations[rows, :, OWN_BAN] = relations[rows, :, ENEMY_BAN] = relations[rows, :, LATEST_ALLY:] = False
-        return replace(questions, teams=questions.teams * (self.random.random((count, 2)) > 0.15))
+    def _sample_rows(self, match_count: int, half_life: float) -> np.ndarray:
+        """Draw matches by age, from an exponential distribution that is truncated at the oldest match."""
+        quantiles = self.rng.random(self.params.batch_size) * (1 - 0.5 ** (match_count / half_life))
+        ages = (-half_life * np.log2(1 - quantiles)).astype(int)
+        newest = match_count - 1
+        return newest - ages.clip(max=newest)
+
+    def _batch(self, rows: np.ndarray) -> Batch:
+        drafts = self.drafts[rows]
+        questions = mask_at_random(next_choices(drafts).concatenate(completions(drafts)), self.rng)
+        staleness = self.rng.integers(0, self.params.max_staleness + 1, len(rows))
+        inputs = inputs_of(questions, self.history, time=(rows - staleness).clip(0))
+        inputs["dropout"] = self.dropout_masks[self.rng.integers(DROPOUT_POOL_SIZE, size=questions.task.size)]
+        targets = {
+            "taken": questions.taken(self.history.heroes).astype(np.float32),
+            "hero": hero_index(self.history.heroes, questions.target).astype(np.int32),
+        }
+        return inputs, targets

@@ -1,4 +1,4 @@
-"""A model's figures on later matches than it was trained on."""
+"""Evaluating a stored model on matches that were played after its training data."""
 
 from collections.abc import Sequence
 
@@ -8,46 +8,66 @@ from pyspark.sql import functions as F
 
 from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.model.drafts import NO_ENTRY, Drafts
-from matchlake.dota.selection import MOST_MATCHES, collect_drafts, select, title
-from matchlake.dota.training import metrics as measures
-from matchlake.dota.training.metrics import Baseline
+from matchlake.dota.model.drafts import Drafts
+from matchlake.dota.selection import MAX_MATCHES, collect_drafts, select, title
+from matchlake.dota.training import metrics
+from matchlake.dota.training.baseline import Baseline
+from matchlake.game import Comparison
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models import registry
 from matchlake.lake.models.publishing import METRICS
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 
+MAX_MATCH_ID = 2**63 - 1
+
 
 def later_than(matches: DataFrame, *models: StoredModel) -> Drafts:
-    ends = [model.manifest["newest_match_id"] for model in models]
+    """The matches that are later than all of these models' training data."""
+    newest_ids = [model.manifest["newest_match_id"] for model in models]
     # Nothing can be shown to be later than drafts that had no ids.
-    newest = max(ends) if min(ends) > 0 else 2**63 - 1
-    return collect_drafts(matches.where(F.col("match_id") > newest))
+    cutoff = max(newest_ids) if min(newest_ids) > 0 else MAX_MATCH_ID
+    return collect_drafts(matches.where(F.col("match_id") > cutoff))
+
+
+def compare(lake: Lake, datasets: Sequence[str], models: Sequence[StoredModel], min_games: int) -> Comparison:
+    """Several models side by side, by mean reciprocal rank on the matches that are later than all of them."""
+    drafts = later_than(select(lake, datasets), *models)
+
+    def loss(model: DraftModel) -> float:
+        ranks = [metrics.ranks(model.logits, model.heroes, drafts, task) for task in metrics.TASKS]
+        return float(1 - np.mean([np.nanmean(1 / rank) for rank in ranks]))
+
+    losses = [loss(DraftModel.load(model)) for model in models] if len(drafts) >= min_games else []
+    return Comparison(len(drafts), "1 - MRR", losses)
 
 
 def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, stored: StoredModel) -> Summary:
-    name, matches = title(datasets, patches), select(lake, datasets, patches)
-    drafts, roster = later_than(matches, stored), Roster.of(lake)
-    if not len(drafts):
+    """Measure a model on the later matches of a selection, and store the result in `ops.metrics`."""
+    name = title(datasets, patches)
+    matches = select(lake, datasets, patches)
+    drafts = later_than(matches, stored)
+    if len(drafts) == 0:
         raise MatchlakeError(
             f"{name} has no match later than model {stored.id} was trained on; "
             "both sides need match ids. Evaluate on later matches, or see the validation figures in ops.metrics"
         )
+    roster = Roster.of(lake)
     model = DraftModel.load(stored)
-    figures = measures.metrics(
-        model, Baseline(**registry.unpack((stored.folder / "baseline.npz").read())), drafts, roster
-    )
+    test_metrics = metrics.measure(model, Baseline.load(stored), drafts, roster)
+
     context = {"model_id": stored.id, "stage": "test", "dataset": name}
-    lake.replace(METRICS, figures.assign(run_id=lake.run.id, **context), **context)
-    lines = [f"Model {stored.id} on {len(drafts):,} later matches of {name}:", measures.as_text(figures)]
-    if new := [roster.names[hero] for hero in np.setdiff1d(drafts.hero, [NO_ENTRY, *model.heroes])]:
-        lines.append(f"New since training, and counted as misses: {', '.join(new)}")
-    if left_out := matches.count() - len(drafts):
-        lines.append(
-            f"Left out {left_out:,} matches that are not later than training, or not among the newest {MOST_MATCHES:,}."
-        )
-    details = {"model_id": stored.id, "matches": len(drafts)} | measures.as_details(figures)
+    lake.writer(METRICS).replace(test_metrics.assign(run_id=lake.run.id, **context), **context)
+    details = {"model_id": stored.id, "matches": len(drafts)} | metrics.as_details(test_metrics)
     lake.run.details.update(details)
+
+    lines = [f"Model {stored.id} on {len(drafts):,} later matches of {name}:", metrics.as_text(test_metrics)]
+    new_heroes = [roster.names[hero] for hero in np.setdiff1d(drafts.hero_ids(), model.heroes)]
+    if new_heroes:
+        lines.append(f"New since training, and counted as misses: {', '.join(new_heroes)}")
+    left_out = matches.count() - len(drafts)
+    if left_out:
+        lines.append(
+            f"Left out {left_out:,} matches that are not later than training, or not among the newest {MAX_MATCHES:,}."
+        )
     return Summary("\n".join(lines), details)

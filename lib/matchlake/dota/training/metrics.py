@@ -1,7 +1,6 @@
-"""How well a model ranks the heroes that were then chosen, beside plain counting."""
+"""Ranking metrics for a model and its baseline, and a probe of what its embeddings know about roles."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,116 +8,132 @@ import pandas as pd
 
 from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.model.drafts import COMPLETE, NO_ENTRY, Drafts, Questions, completions, index_in, next_choices
+from matchlake.dota.model.drafts import PADDING, Drafts, hero_index
+from matchlake.dota.model.questions import Questions, completions, next_choices
+from matchlake.dota.training.baseline import Baseline
 
-BASELINE_MATCHES = 2000
 TASKS = {"complete_team": completions, "next_choice": next_choices}
+RANKING_METRICS = ["top_1", "top_5", "top_10", "mrr"]
+BATCH_MATCHES = 250
+MIN_MATCHES_FOR_INTERVAL = 10
+ROLE_FOLDS = 5
+# Gives scores of shape (drafts, questions, heroes); higher is better.
 Scorer = Callable[[Questions], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """Counts over the last matches trained on: each hero's picks, and its choices at each step."""
-
-    picks: np.ndarray
-    at_step: np.ndarray
-
-    @classmethod
-    def of(cls, drafts: Drafts, heroes: np.ndarray) -> "Baseline":
-        recent = drafts[-BASELINE_MATCHES:]
-        at_step = (recent.hero[:, :, None] == heroes).sum(axis=0)
-        return cls(recent.marks(heroes, recent.is_pick).sum(axis=0), at_step)
-
-    def scorer(self, heroes: np.ndarray) -> Scorer:
-        def scores(questions: Questions) -> np.ndarray:
-            steps = np.arange(questions.task.shape[1]).clip(max=len(self.at_step) - 1)
-            # Picks break ties, also at a step that the training drafts lacked.
-            counts = (
-                self.picks
-                if questions.task[0, 0] == COMPLETE
-                else self.at_step[steps] + self.picks / (self.picks.max() + 1)
-            )
-            return np.where(questions.taken(heroes), -np.inf, counts)
-
-        return scores
-
-
-def ranks(scorer: Scorer, heroes: np.ndarray, drafts: Drafts, task: str) -> np.ndarray:
-    """(drafts, questions): the answer's rank from 1. Infinite for a new hero; NaN past a draft's end."""
-    found = []
-    for start in range(0, len(drafts), 250):
-        questions = TASKS[task](drafts[start : start + 250])
-        scores, answer = scorer(questions), index_in(heroes, questions.answer)[..., None]
-        own = np.take_along_axis(scores, answer.clip(max=len(heroes) - 1), axis=2)
-        rank = 1.0 + ((scores > own) | ((scores == own) & (np.arange(len(heroes)) < answer))).sum(axis=2)
-        found.append(np.select([questions.answer == NO_ENTRY, answer[..., 0] == len(heroes)], [np.nan, np.inf], rank))
-    return np.concatenate(found)
-
-
-def metrics(model: DraftModel, baseline: Baseline, drafts: Drafts, roster: Roster) -> pd.DataFrame:
-    scorers = {"model": model.logits, "pick_rate_baseline": baseline.scorer(model.heroes)}
-    if model.recipe != "blog" and np.isin(drafts.teams, model.history.teams).any():
-        scorers["model_without_teams"] = lambda questions: model.logits(replace(questions, teams=0 * questions.teams))
-    rows: list[dict[str, Any]] = []
+def measure(model: DraftModel, baseline: Baseline, drafts: Drafts, roster: Roster) -> pd.DataFrame:
+    """Rows for `ops.metrics`: each ranking metric of each scorer on each task, and the role accuracy."""
+    scorers = _scorers(model, baseline, drafts)
+    rows = []
     for task in TASKS:
         for member, scorer in scorers.items():
-            rank = ranks(scorer, model.heroes, drafts, task)
-            asked = ~np.isnan(rank)
-            for metric, scores in {
-                "top_1": rank <= 1,
-                "top_5": rank <= 5,
-                "top_10": rank <= 10,
-                "mrr": np.nan_to_num(1 / rank),
-            }.items():
-                value = scores.sum() / asked.sum()
-                # A match's questions are not independent, so the error is taken over matches.
-                error = (
-                    1.96 * np.linalg.norm(scores.sum(axis=1) - value * asked.sum(axis=1)) / asked.sum()
-                    if len(drafts) >= 10
-                    else np.nan
-                )
-                row = {
-                    "member": member,
-                    "slice_value": task,
-                    "metric": metric,
-                    "value": value,
-                    "low": value - error,
-                    "high": value + error,
-                }
-                rows.append(row | {"rows": int(asked.sum()), "groups": len(drafts)})
-    if found := role_accuracy(model, roster):
+            for row in _ranking_metrics(ranks(scorer, model.heroes, drafts, task)):
+                rows.append({"member": member, "slice_value": task} | row)
+    probe = role_accuracy(model, roster)
+    if probe is not None:
+        accuracy, hero_count = probe
         rows.append(
-            {"member": "model", "slice_value": "roles", "metric": "role_accuracy", "value": found[0], "rows": found[1]}
+            {
+                "member": "model",
+                "slice_value": "roles",
+                "metric": "role_accuracy",
+                "value": accuracy,
+                "rows": hero_count,
+            }
         )
     return pd.DataFrame(rows).assign(slice="task", is_leaky=False)
 
 
+def ranks(scorer: Scorer, heroes: np.ndarray, drafts: Drafts, task: str) -> np.ndarray:
+    """(drafts, questions): the rank of the hero that was chosen, from 1. Infinite for a new hero; NaN for padding."""
+    batches = []
+    for start in range(0, len(drafts), BATCH_MATCHES):
+        questions = TASKS[task](drafts[start : start + BATCH_MATCHES])
+        batches.append(_target_ranks(scorer(questions), questions.target, heroes))
+    return np.concatenate(batches)
+
+
 def role_accuracy(model: DraftModel, roster: Roster) -> tuple[float, int] | None:
-    """Five-fold logistic regression on the vectors, carry-only against support-only heroes; and their count."""
+    """A linear probe: how well the embeddings tell carry-only from support-only heroes, cross-validated.
+
+    Gives the accuracy and the number of such heroes, or None if they are too few.
+    """
+    # scikit-learn is slow to import, and only this needs it.
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_score
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
     roles = np.array([roster.role(hero) for hero in model.heroes])
-    if min((roles == "carry").sum(), (roles == "support").sum()) < 5:
+    is_carry = roles == "carry"
+    is_support = roles == "support"
+    if min(is_carry.sum(), is_support.sum()) < ROLE_FOLDS:
         return None
-    is_plain = np.isin(roles, ["carry", "support"])
+    is_labelled = is_carry | is_support
     classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    return cross_val_score(classifier, model.embedding[is_plain], roles[is_plain], cv=5).mean(), int(is_plain.sum())
+    accuracies = cross_val_score(classifier, model.embeddings[is_labelled], roles[is_labelled], cv=ROLE_FOLDS)
+    return accuracies.mean(), int(is_labelled.sum())
 
 
-def as_text(figures: pd.DataFrame) -> str:
-    ranking = figures[figures.metric != "role_accuracy"].rename(columns={"slice_value": "task"})
-    table = ranking.pivot(index=["task", "member"], columns="metric", values="value")[
-        ["top_1", "top_5", "top_10", "mrr"]
-    ]
+def as_text(metrics: pd.DataFrame) -> str:
+    """The result of `measure` as a table for the terminal."""
+    is_role_accuracy = metrics.metric == "role_accuracy"
+    ranking = metrics[~is_role_accuracy].rename(columns={"slice_value": "task"})
+    table = ranking.pivot(index=["task", "member"], columns="metric", values="value")[RANKING_METRICS]
     lines = table.reset_index().to_markdown(index=False, tablefmt="simple", floatfmt=".3f").splitlines()
-    return "\n".join(
-        lines + [f"role accuracy {value:.3f}" for value in figures.value[figures.metric == "role_accuracy"]]
-    )
+    lines += [f"role accuracy {value:.3f}" for value in metrics.value[is_role_accuracy]]
+    return "\n".join(lines)
 
 
-def as_details(figures: pd.DataFrame) -> dict[str, float]:
-    own = figures[figures.member == "model"]
-    return dict(zip(own.slice_value + "_" + own.metric, own.value, strict=True))
+def as_details(metrics: pd.DataFrame) -> dict[str, float]:
+    """The model's own metrics, under keys such as `next_choice_top_5`."""
+    of_model = metrics[metrics.member == "model"]
+    return dict(zip(of_model.slice_value + "_" + of_model.metric, of_model.value, strict=True))
+
+
+def _scorers(model: DraftModel, baseline: Baseline, drafts: Drafts) -> dict[str, Scorer]:
+    scorers: dict[str, Scorer] = {
+        "model": model.logits,
+        "pick_rate_baseline": lambda questions: baseline.scores(questions, model.heroes),
+    }
+    if model.architecture.uses_teams and np.isin(drafts.teams, model.history.teams).any():
+        scorers["model_without_teams"] = lambda questions: model.logits(questions.without_teams())
+    return scorers
+
+
+def _target_ranks(scores: np.ndarray, target_ids: np.ndarray, heroes: np.ndarray) -> np.ndarray:
+    target = hero_index(heroes, target_ids)[..., None]
+    target_score = np.take_along_axis(scores, target.clip(max=len(heroes) - 1), axis=2)
+    # A tie goes to the lower hero id, as it does in a suggestion.
+    wins_tie = (scores == target_score) & (np.arange(len(heroes)) < target)
+    rank = 1.0 + ((scores > target_score) | wins_tie).sum(axis=2)
+    rank[target[..., 0] == len(heroes)] = np.inf
+    rank[target_ids == PADDING] = np.nan
+    return rank
+
+
+def _ranking_metrics(rank: np.ndarray) -> list[dict[str, Any]]:
+    """Top-k accuracies and the mean reciprocal rank, each with its 95% interval."""
+    match_count = len(rank)
+    questions_per_match = (~np.isnan(rank)).sum(axis=1)
+    question_count = questions_per_match.sum()
+    scores_by_metric = {"top_1": rank <= 1, "top_5": rank <= 5, "top_10": rank <= 10, "mrr": np.nan_to_num(1 / rank)}
+    rows = []
+    for metric, scores in scores_by_metric.items():
+        value = scores.sum() / question_count
+        margin = np.nan
+        if match_count >= MIN_MATCHES_FOR_INTERVAL:
+            # A match's questions are not independent, so the standard error is clustered by match.
+            residuals = scores.sum(axis=1) - value * questions_per_match
+            margin = 1.96 * np.linalg.norm(residuals) / question_count
+        rows.append(
+            {
+                "metric": metric,
+                "value": value,
+                "low": value - margin,
+                "high": value + margin,
+                "rows": int(question_count),
+                "groups": match_count,
+            }
+        )
+    return rows

@@ -1,4 +1,4 @@
-"""The tables that a training run leaves for SQL users."""
+"""The tables that a training run leaves for SQL users: embeddings, neighbours, rates, synergies and counters."""
 
 import numpy as np
 import pandas as pd
@@ -6,97 +6,134 @@ from sklearn.decomposition import PCA
 
 from matchlake.dota.heroes import ROLE_COLOURS, Roster
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.model.drafts import NO_ENTRY, Drafts
+from matchlake.dota.model.drafts import DIRE, RADIANT, Drafts
 from matchlake.dota.tables import COUNTERS, EMBEDDINGS, NEIGHBOURS, RATES, SYNERGIES
-from matchlake.lake.schema import Table
+from matchlake.lake.tables.schema import Table
 
-NEIGHBOURS_KEPT = 10
-# An advantage is shrunk as if this many more matches had shown none: a prior spread of 2.5 points of win rate.
-PRIOR_MATCHES = 400
+NEIGHBOUR_COUNT = 10
+# A pair's advantage is shrunk as if this many more matches had shown none: a prior spread of 2.5 points of win rate.
+PAIR_PRIOR_MATCHES = 400
+# A hero's own win rate is shrunk toward one half in the same way.
+HERO_PRIOR_MATCHES = 50
 
 
 def tables(model: DraftModel, drafts: Drafts, roster: Roster) -> dict[Table, pd.DataFrame]:
-    heroes = model.heroes
-    radiant, dire = (drafts.marks(heroes, drafts.picks(side)) for side in (0, 1))
-    found = {EMBEDDINGS: _embeddings(model, (radiant + dire).sum(axis=0), roster), NEIGHBOURS: _neighbours(model)}
-    found |= {RATES: _rates(drafts, heroes)} | pairs(drafts, heroes)
-    for rows in found.values():
-        for ids, names in (("hero_id", "name"), ("other_id", "other_name")):
-            if ids in rows:
-                rows[names] = rows[ids].map({hero: roster.names[hero] for hero in heroes})
-    return found
+    """The rows of each table, with a name beside each hero id."""
+    rows_by_table = {
+        EMBEDDINGS: _embeddings(model, drafts, roster),
+        NEIGHBOURS: _neighbours(model),
+        RATES: _rates(drafts, model.heroes),
+        **pairs(drafts, model.heroes),
+    }
+    names = {hero: roster.names[hero] for hero in model.heroes}
+    for rows in rows_by_table.values():
+        rows["name"] = rows["hero_id"].map(names)
+        if "other_id" in rows:
+            rows["other_name"] = rows["other_id"].map(names)
+    return rows_by_table
 
 
-def _embeddings(model: DraftModel, picks: np.ndarray, roster: Roster) -> pd.DataFrame:
-    # Directions, as in the cosine: a vector's length mostly tells how often the hero is seen.
-    x, y = PCA(2).fit_transform(model.directions).T
+def pairs(drafts: Drafts, heroes: np.ndarray) -> dict[Table, pd.DataFrame]:
+    """How much more often a hero wins with or against another than their own win rates in each patch predict."""
+    as_allies = np.zeros((3, len(heroes), len(heroes)))
+    as_enemies = np.zeros((3, len(heroes), len(heroes)))
+    for patch in np.unique(drafts.patch):
+        winners, losers = _winners_and_losers(drafts[drafts.patch == patch], heroes)
+        # Each hero's win rate, less one half.
+        edge = (winners - losers).sum(axis=0) / (2 * ((winners + losers).sum(axis=0) + HERO_PRIOR_MATCHES))
+        own_win_rate = 0.5 + edge[:, None]
+        as_allies += _pair_counts(winners.T @ winners, losers.T @ losers, own_win_rate + edge)
+        as_enemies += _pair_counts(winners.T @ losers, losers.T @ winners, own_win_rate - edge)
+    return {SYNERGIES: _pair_rows(as_allies, heroes), COUNTERS: _pair_rows(as_enemies, heroes)}
+
+
+def _pair_counts(wins: np.ndarray, losses: np.ndarray, expected_win_rate: np.ndarray) -> np.ndarray:
+    """(3, heroes, heroes): matches, wins and expected wins."""
+    matches = wins + losses
+    return np.stack([matches, wins, matches * expected_win_rate])
+
+
+def _pair_rows(counts: np.ndarray, heroes: np.ndarray) -> pd.DataFrame:
+    has_met = counts[0] > 0
+    np.fill_diagonal(has_met, False)
+    hero, other = np.nonzero(has_met)
+    matches, wins, expected_wins = counts[:, hero, other]
+    return pd.DataFrame(
+        {
+            "hero_id": heroes[hero],
+            "other_id": heroes[other],
+            "matches": matches,
+            "win_rate": wins / matches,
+            "expected_win_rate": expected_wins / matches,
+            "advantage": (wins - expected_wins) / (matches + PAIR_PRIOR_MATCHES),
+        }
+    )
+
+
+def _embeddings(model: DraftModel, drafts: Drafts, roster: Roster) -> pd.DataFrame:
+    # Unit vectors, as in the cosine: an embedding's length mostly tells how often the hero is seen.
+    projected = PCA(2).fit_transform(model.unit_embeddings)
+    radiant_picks = drafts.multi_hot(model.heroes, drafts.picks(RADIANT))
+    dire_picks = drafts.multi_hot(model.heroes, drafts.picks(DIRE))
     roles = [roster.role(hero) for hero in model.heroes]
-    columns = {"hero_id": model.heroes, "embedding": list(model.embedding), "pca_x": x, "pca_y": y, "picks": picks}
-    return pd.DataFrame(columns | {"role": roles, "role_colour": [ROLE_COLOURS[role] for role in roles]})
+    return pd.DataFrame(
+        {
+            "hero_id": model.heroes,
+            "embedding": list(model.embeddings),
+            "pca_x": projected[:, 0],
+            "pca_y": projected[:, 1],
+            "picks": (radiant_picks + dire_picks).sum(axis=0),
+            "role": roles,
+            "role_colour": [ROLE_COLOURS[role] for role in roles],
+        }
+    )
 
 
 def _neighbours(model: DraftModel) -> pd.DataFrame:
-    similarity = model.similarities()
-    nearest = np.argsort(-similarity, axis=1)[:, :NEIGHBOURS_KEPT]
-    hero, rank = np.indices(nearest.shape).reshape(2, -1)
-    other = nearest[hero, rank]
+    similarities = model.similarities()
+    nearest = np.argsort(-similarities, axis=1)[:, :NEIGHBOUR_COUNT]
+    hero, position = np.indices(nearest.shape).reshape(2, -1)
+    other = nearest[hero, position]
     return pd.DataFrame(
         {
             "hero_id": model.heroes[hero],
-            "rank": rank + 1,
+            "rank": position + 1,
             "other_id": model.heroes[other],
-            "similarity": similarity[hero, other],
+            "similarity": similarities[hero, other],
         }
     )
 
 
 def _rates(drafts: Drafts, heroes: np.ndarray) -> pd.DataFrame:
-    found = []
-    for patch in np.unique(drafts.patch):
-        played = drafts[drafts.patch == patch]
-        winners, losers = _winners_and_losers(played, heroes)
-        counts = {"picks": played.is_pick, "bans": ~played.is_pick & (played.hero != NO_ENTRY)}
-        rows = pd.DataFrame(
-            {"hero_id": heroes} | {name: played.marks(heroes, entries).sum(axis=0) for name, entries in counts.items()}
-        )
-        win_rate = pd.Series(winners.sum(axis=0, dtype=float)) / (winners + losers).sum(axis=0)
-        rates = {
-            "pick_rate": rows.picks.astype(float) / len(played),
-            "ban_rate": rows.bans.astype(float) / len(played),
-            "win_rate": win_rate,
-        }
-        found.append(rows.assign(patch=patch, matches=len(played), **rates)[rows.picks + rows.bans > 0])
-    return pd.concat(found, ignore_index=True)
+    by_patch = [_patch_rates(drafts[drafts.patch == patch], heroes, patch) for patch in np.unique(drafts.patch)]
+    return pd.concat(by_patch, ignore_index=True)
 
 
-def pairs(drafts: Drafts, heroes: np.ndarray) -> dict[Table, pd.DataFrame]:
-    """How much more often a pair wins than its two heroes' own win rates in each patch would have it."""
-    sums = {table: np.zeros((3, len(heroes), len(heroes))) for table in (SYNERGIES, COUNTERS)}
-    for patch in np.unique(drafts.patch):
-        winners, losers = _winners_and_losers(drafts[drafts.patch == patch], heroes)
-        edge = (winners - losers).sum(axis=0) / (2 * (winners + losers).sum(axis=0) + 100)
-        for table, wins, losses, sign in (
-            (SYNERGIES, winners.T @ winners, losers.T @ losers, 1),
-            (COUNTERS, winners.T @ losers, losers.T @ winners, -1),
-        ):
-            sums[table] += [wins + losses, wins, (wins + losses) * (0.5 + edge[:, None] + sign * edge)]
-    found = {}
-    for table, totals in sums.items():
-        hero, other = np.nonzero(totals[0] * (1 - np.eye(len(heroes))))
-        matches, wins, expected = totals[:, hero, other]
-        rates = {
-            "win_rate": wins / matches,
-            "expected_win_rate": expected / matches,
-            "advantage": (wins - expected) / (matches + PRIOR_MATCHES),
+def _patch_rates(drafts: Drafts, heroes: np.ndarray, patch: str) -> pd.DataFrame:
+    """Pick, ban and win rates of the heroes that one patch's drafts have."""
+    picks = drafts.multi_hot(heroes, drafts.is_pick).sum(axis=0)
+    bans = drafts.multi_hot(heroes, drafts.is_ban).sum(axis=0)
+    winners, losers = _winners_and_losers(drafts, heroes)
+    # As a Series, 0 / 0 is NaN without a warning.
+    wins = pd.Series(winners.sum(axis=0, dtype=float))
+    rates = pd.DataFrame(
+        {
+            "hero_id": heroes,
+            "picks": picks,
+            "bans": bans,
+            "patch": patch,
+            "matches": len(drafts),
+            "pick_rate": picks.astype(float) / len(drafts),
+            "ban_rate": bans.astype(float) / len(drafts),
+            "win_rate": wins / (winners + losers).sum(axis=0),
         }
-        found[table] = pd.DataFrame({"hero_id": heroes[hero], "other_id": heroes[other], "matches": matches} | rates)
-    return found
+    )
+    return rates[picks + bans > 0]
 
 
 def _winners_and_losers(drafts: Drafts, heroes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A match with no known result has neither."""
-    radiant_win = drafts.radiant_win[:, None]
-    winners, losers = (
-        drafts.marks(heroes, drafts.is_pick & (drafts.side == side)) for side in (1 - radiant_win, radiant_win)
-    )
-    return winners, losers
+    """The winning and the losing line-ups, multi-hot. A match with no known result has neither."""
+    # Radiant is side 0, and NaN equals no side.
+    losing_side = drafts.radiant_win[:, None]
+    winning_side = 1 - losing_side
+    return drafts.multi_hot(heroes, drafts.picks(winning_side)), drafts.multi_hot(heroes, drafts.picks(losing_side))

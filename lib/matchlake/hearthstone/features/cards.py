@@ -9,9 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from matchlake.hearthstone.features.arrays import nested_column, parent_indices, to_integers
+
 ZONES = ("hand", "player_board", "opponent_board")
 HAND, BOARD, ENEMY_BOARD = range(3)
-LISTS = (("player", "hand"), ("player", "played_cards"), ("opponent", "played_cards"))
+# Where a snapshot lists the cards of each zone.
+ZONE_PATHS = (("player", "hand"), ("player", "played_cards"), ("opponent", "played_cards"))
 TYPES = ("MINION", "SPELL", "WEAPON", "HERO", "LOCATION")
 MINION, SPELL, WEAPON = range(3)
 TRAITS = (
@@ -27,122 +30,150 @@ TRAITS = (
     "windfury",
 )
 # The columns of `Cards.stats`. A weapon's durability counts as its health; `TRAIT_BITS` has one bit for each trait.
-ZONE, TYPE, COST, ATTACK, HEALTH, MAX_HEALTH, TRAIT_BITS = range(7)
-WIDTH = 7
+STAT_COUNT = 7
+ZONE, TYPE, COST, ATTACK, HEALTH, MAX_HEALTH, TRAIT_BITS = range(STAT_COUNT)
 STAT_TYPE = np.dtype("<i2")
+# The columns of `hearthstone.features` that hold the cards.
 CARD_COLUMNS = ("card_names", "card_stats")
+# The index of a card that is not in a model's vocabulary.
+UNSEEN = -1
 
 
 @dataclass(frozen=True)
 class Cards:
-    """Ordered by snapshot, then zone, then place in the zone."""
+    """All the cards of a batch of snapshots, ordered by snapshot, then zone, then position in the zone."""
 
-    snapshots: int
-    owner: np.ndarray
-    # An index into `names`.
-    name: np.ndarray
-    names: list[str]
+    snapshot_count: int
+    # For each card: the snapshot that it is in, its index in `names`, and its row of stats.
+    snapshot_index: np.ndarray
+    name_index: np.ndarray
     stats: np.ndarray
+    names: Sequence[str] = ()
 
     @classmethod
-    def of_snapshots(cls, snapshots: pa.Table) -> "Cards":
-        lists = [card_list(snapshots, zone) for zone in range(len(ZONES))]
-        flat = [cards.flatten() for cards in lists]
-        owner = np.concatenate([owners(cards) for cards in lists])
-        names = pa.concat_arrays([cards.field("name") for cards in flat]).dictionary_encode()
-        stats = np.concatenate([_stats(zone, cards) for zone, cards in enumerate(flat)])
-        order = np.argsort(owner, kind="stable")
+    def from_snapshots(cls, snapshots: pa.Table) -> "Cards":
+        """Read the cards of rows of `hearthstone.snapshots`."""
+        lists_by_zone = [card_lists(snapshots, zone) for zone in range(len(ZONES))]
+        cards_by_zone = [lists.flatten() for lists in lists_by_zone]
+        snapshot_index = np.concatenate([parent_indices(lists) for lists in lists_by_zone])
+        names = pa.concat_arrays([cards.field("name") for cards in cards_by_zone]).dictionary_encode()
+        stats = np.concatenate([_read_stats(zone, cards) for zone, cards in enumerate(cards_by_zone)])
+        order = np.argsort(snapshot_index, kind="stable")
         return cls(
-            len(snapshots), owner[order], names.indices.to_numpy()[order], names.dictionary.to_pylist(), stats[order]
+            snapshot_count=len(snapshots),
+            snapshot_index=snapshot_index[order],
+            name_index=names.indices.to_numpy()[order],
+            stats=stats[order],
+            names=names.dictionary.to_pylist(),
         )
 
     @classmethod
-    def unpack(cls, features: pa.RecordBatch) -> "Cards":
-        names, stats = (features[name] for name in CARD_COLUMNS)
-        coded = names.flatten().dictionary_encode()
-        stats = stats.cast(pa.large_binary())
-        bounds = np.frombuffer(stats.buffers()[1], np.int64)[[stats.offset, stats.offset + len(stats)]]
-        data = memoryview(stats.buffers()[2] or b"")[bounds[0] : bounds[1]]
-        matrix = np.frombuffer(data, STAT_TYPE).reshape(-1, WIDTH)
-        return cls(len(names), owners(names), coded.indices.to_numpy(), coded.dictionary.to_pylist(), matrix)
+    def from_features(cls, features: pa.RecordBatch) -> "Cards":
+        """Read the cards of rows of `hearthstone.features`: the reverse of `to_feature_columns`."""
+        name_lists = features["card_names"]
+        names = name_lists.flatten().dictionary_encode()
+        return cls(
+            snapshot_count=len(name_lists),
+            snapshot_index=parent_indices(name_lists),
+            name_index=names.indices.to_numpy(),
+            stats=_unpack_stats(features["card_stats"]),
+            names=names.dictionary.to_pylist(),
+        )
 
-    def pack(self) -> dict[str, pa.Array]:
-        """Two columns, whatever the number of distinct cards."""
-        bounds = np.searchsorted(self.owner, np.arange(self.snapshots + 1)).astype(np.int32)
-        buffers = [None, pa.py_buffer(bounds * (WIDTH * STAT_TYPE.itemsize)), pa.py_buffer(self.stats.tobytes())]
+    def to_feature_columns(self) -> dict[str, pa.Array]:
+        """For each snapshot, a list of names and the stats as bytes: two columns, however many cards the game has."""
+        offsets = np.searchsorted(self.snapshot_index, np.arange(self.snapshot_count + 1)).astype(np.int32)
+        names = pa.array(self.names, pa.string()).take(self.name_index)
+        byte_offsets = offsets * (STAT_COUNT * STAT_TYPE.itemsize)
+        buffers = [None, pa.py_buffer(byte_offsets), pa.py_buffer(self.stats.tobytes())]
         return {
-            "card_names": pa.ListArray.from_arrays(bounds, pa.array(self.names, pa.string()).take(self.name)),
-            "card_stats": pa.Array.from_buffers(pa.binary(), self.snapshots, buffers),
+            "card_names": pa.ListArray.from_arrays(offsets, names),
+            "card_stats": pa.Array.from_buffers(pa.binary(), self.snapshot_count, buffers),
         }
 
-    def where(self, keep: np.ndarray) -> "Cards":
-        return Cards(self.snapshots, self.owner[keep], self.name[keep], self.names, self.stats[keep])
+    def where(self, mask: np.ndarray) -> "Cards":
+        """Some of the cards. Every snapshot stays, even one that is left with none."""
+        return Cards(
+            self.snapshot_count, self.snapshot_index[mask], self.name_index[mask], self.stats[mask], self.names
+        )
 
     def in_zone(self, zone: int) -> "Cards":
         return self.where(self.stats[:, ZONE] == zone)
 
     def has(self, trait: str) -> np.ndarray:
-        return (self.stats[:, TRAIT_BITS] >> TRAITS.index(trait)) & 1 == 1
+        """Whether each card has the trait."""
+        bit = 1 << TRAITS.index(trait)
+        return (self.stats[:, TRAIT_BITS] & bit) != 0
 
-    def total(self, values: np.ndarray | None = None) -> np.ndarray:
-        """Each snapshot's sum over its cards; with no values, their count."""
-        return np.bincount(self.owner, values, self.snapshots)
+    def count_per_snapshot(self) -> np.ndarray:
+        return np.bincount(self.snapshot_index, minlength=self.snapshot_count)
+
+    def sum_per_snapshot(self, values: np.ndarray) -> np.ndarray:
+        """Add up one value for each card, within each snapshot."""
+        return np.bincount(self.snapshot_index, weights=values, minlength=self.snapshot_count)
 
     def padded(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
-        """One row for each snapshot, one column for each place."""
-        grid = np.full((self.snapshots, self.place.max(initial=0) + 1, *values.shape[1:]), fill, values.dtype)
-        grid[self.owner, self.place] = values
-        return grid
+        """Lay out one value for each card as a matrix: a row for each snapshot, a column for each position."""
+        width = self.position.max(initial=0) + 1
+        matrix = np.full((self.snapshot_count, width), fill, values.dtype)
+        matrix[self.snapshot_index, self.position] = values
+        return matrix
 
     @cached_property
-    def place(self) -> np.ndarray:
-        counts = self.total()
-        return np.arange(len(self.owner)) - (counts.cumsum() - counts)[self.owner]
+    def position(self) -> np.ndarray:
+        """Each card's position among the cards of its snapshot."""
+        counts = self.count_per_snapshot()
+        first_card = counts.cumsum() - counts
+        return np.arange(len(self.snapshot_index)) - first_card[self.snapshot_index]
 
     def indices_in(self, vocabulary: Sequence[str]) -> np.ndarray:
-        """Each card's index in the vocabulary, or -1."""
-        index = {name: number for number, name in enumerate(vocabulary)}
-        return np.array([index.get(name, -1) for name in self.names], np.int32)[self.name]
+        """Each card's index in the vocabulary, or UNSEEN."""
+        index_of = {name: index for index, name in enumerate(vocabulary)}
+        indices = np.array([index_of.get(name, UNSEEN) for name in self.names], np.int32)
+        return indices[self.name_index]
 
     def name_hashes(self) -> np.ndarray:
-        return np.array([zlib.crc32(name.encode()) for name in self.names], np.uint64)[self.name]
+        """A hash of each card's name that is the same in every batch."""
+        hashes = np.array([zlib.crc32(name.encode()) for name in self.names], np.uint64)
+        return hashes[self.name_index]
 
 
-def column(rows: pa.Table, *path: str) -> pa.Array:
-    array = rows[path[0]].combine_chunks()
-    return pc.struct_field(array, list(path[1:])) if path[1:] else array
+def card_lists(snapshots: pa.Table, zone: int) -> pa.ListArray:
+    """Each snapshot's list of the cards in this zone."""
+    return nested_column(snapshots, *ZONE_PATHS[zone])
 
 
-def card_list(snapshots: pa.Table, zone: int) -> pa.ListArray:
-    return column(snapshots, *LISTS[zone])
-
-
-def owners(lists: pa.ListArray) -> np.ndarray:
-    return np.repeat(np.arange(len(lists)), numbers(lists.value_lengths()))
-
-
-def numbers(values: pa.Array) -> np.ndarray:
-    """Zero for a null: only optional values can be null by now."""
-    return values.cast(pa.int64()).fill_null(0).to_numpy()
-
-
-def _stats(zone: int, cards: pa.StructArray) -> np.ndarray:
-    names = {field.name for field in cards.type}
-
-    def value(*alternatives: str) -> np.ndarray:
-        fields = [cards.field(name) for name in alternatives if name in names]
-        return numbers(pc.coalesce(*fields)) if fields else np.zeros(len(cards), np.int64)
-
-    stats = np.zeros((len(cards), WIDTH), np.int64)
+def _read_stats(zone: int, cards: pa.StructArray) -> np.ndarray:
+    stats = np.zeros((len(cards), STAT_COUNT), np.int64)
     stats[:, ZONE] = zone
-    if zone == HAND:
+    if zone == HAND:  # Every card on a board is a minion, which is type 0.
         stats[:, TYPE] = pc.index_in(cards.field("type"), pa.array(TYPES)).fill_null(len(TYPES))
-    stats[:, COST], stats[:, ATTACK] = value("crystals_cost"), value("attack")
-    stats[:, HEALTH], stats[:, MAX_HEALTH] = (
-        value("hp_current", "hp", "durability"),
-        value("hp_max", "hp", "durability"),
-    )
+    stats[:, COST] = _coalesce(cards, "crystals_cost")
+    stats[:, ATTACK] = _coalesce(cards, "attack")
+    stats[:, HEALTH] = _coalesce(cards, "hp_current", "hp", "durability")
+    stats[:, MAX_HEALTH] = _coalesce(cards, "hp_max", "hp", "durability")
     for bit, trait in enumerate(TRAITS):
         # A weapon's `freeze` is a minion's `freezing`.
-        stats[:, TRAIT_BITS] |= (value(trait, "freeze") if trait == "freezing" else value(trait)) << bit
+        fields = ["freezing", "freeze"] if trait == "freezing" else [trait]
+        stats[:, TRAIT_BITS] |= _coalesce(cards, *fields) << bit
     return stats.clip(-32767, 32767).astype(STAT_TYPE)
+
+
+def _coalesce(cards: pa.StructArray, *names: str) -> np.ndarray:
+    """For each card, the first of these fields that it has a value for, or zero."""
+    fields = [cards.field(name) for name in names if name in cards.type.names]
+    if not fields:
+        return np.zeros(len(cards), np.int64)
+    return to_integers(pc.coalesce(*fields))
+
+
+def _unpack_stats(column: pa.Array) -> np.ndarray:
+    """View the bytes of a `card_stats` column as one matrix, without copying them."""
+    column = column.cast(pa.large_binary())
+    _, offset_buffer, data_buffer = column.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)
+    # The column may be a slice of a longer one, whose buffers it shares.
+    start = offsets[column.offset]
+    end = offsets[column.offset + len(column)]
+    data = memoryview(data_buffer or b"")[start:end]
+    return np.frombuffer(data, STAT_TYPE).reshape(-1, STAT_COUNT)

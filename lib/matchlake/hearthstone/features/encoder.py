@@ -1,7 +1,6 @@
 """The one path from feature rows to what a model sees, in training and in scoring."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -9,61 +8,38 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from matchlake.hearthstone.features.cards import ATTACK, CARD_COLUMNS, COST, HAND, HEALTH, MINION, ZONE, ZONES, Cards
+from matchlake.hearthstone.features.arrays import to_matrix
+from matchlake.hearthstone.features.cards import (
+    ATTACK,
+    CARD_COLUMNS,
+    COST,
+    HAND,
+    HEALTH,
+    MINION,
+    UNSEEN,
+    ZONE,
+    ZONES,
+    Cards,
+)
+from matchlake.hearthstone.features.encoded import EncodedSnapshots
 
+# The two categorical features.
 HERO_COLUMNS = ("player_hero_card_id", "opponent_hero_card_id")
-# How an unseen card is shown: by its attributes alone, or as the nearest known card.
-Treatment = Literal["leave_out", "nearest"]
-TREATMENTS: tuple[Treatment, ...] = ("leave_out", "nearest")
-
-
-@dataclass(frozen=True)
-class States:
-    """Some snapshots, as arrays. In `cards`, `name` indexes the space's vocabulary, and is -1 for an unseen card."""
-
-    numeric: np.ndarray
-    cards: Cards
-
-    def __len__(self) -> int:
-        return len(self.numeric)
-
-    @property
-    def has_unseen_cards(self) -> np.ndarray:
-        return self.cards.total(self.cards.name < 0) > 0
-
-    def take(self, rows: np.ndarray) -> "States":
-        """By a mask or by indices."""
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        starts, sizes = self._bounds[rows], self._bounds[rows + 1] - self._bounds[rows]
-        chosen = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
-        owner = np.repeat(np.arange(len(rows), dtype=np.int32), sizes)
-        return States(
-            self.numeric[rows], Cards(len(rows), owner, self.cards.name[chosen], [], self.cards.stats[chosen])
-        )
-
-    @cached_property
-    def _bounds(self) -> np.ndarray:
-        return np.concatenate([[0], self.cards.total().cumsum()])
-
-    def chunks(self, size: int = 2000) -> list["States"]:
-        """Small enough that a dense matrix of one stays in the processor's cache."""
-        return [self.take(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size)]
-
-    def renamed(self, names: np.ndarray) -> "States":
-        return States(self.numeric, replace(self.cards, name=names))
-
-    @staticmethod
-    def concat(parts: Sequence["States"]) -> "States":
-        starts = np.cumsum([0, *map(len, parts)], dtype=np.int32)
-        owner = np.concatenate([part.cards.owner + start for part, start in zip(parts, starts, strict=False)])
-        name, stats = (np.concatenate([getattr(part.cards, field) for part in parts]) for field in ("name", "stats"))
-        return States(np.concatenate([part.numeric for part in parts]), Cards(int(starts[-1]), owner, name, [], stats))
+# What becomes of an unseen card: it is left out of the card columns, or taken for the nearest known card.
+Imputation = Literal["leave_out", "nearest"]
+IMPUTATIONS: tuple[Imputation, ...] = ("leave_out", "nearest")
+# Added to a distance, it puts a card behind every real candidate.
+FAR_AWAY = 1e12
 
 
 @dataclass(frozen=True)
 class FeatureEncoder:
-    """A model's own view of the game. It chooses features by name and owns its vocabulary."""
+    """Turns rows of `hearthstone.features` into a model's inputs. Each model stores its own.
 
+    The dense matrix has the continuous features, then the heroes one-hot, then the card columns.
+    """
+
+    # The names of the numeric features, heroes included.
     features: list[str]
     heroes: list[int]
     vocabulary: list[str]
@@ -73,72 +49,98 @@ class FeatureEncoder:
     card_columns: list[list[int]]
 
     @property
-    def inputs(self) -> list[str]:
-        """The columns of `hearthstone.features` that the model reads."""
+    def input_columns(self) -> list[str]:
+        """The columns of `hearthstone.features` that `encode` reads."""
         return [*self.features, *CARD_COLUMNS]
 
-    def states(self, features: pa.RecordBatch) -> States:
-        cards = Cards.unpack(features)
-        known = Cards(cards.snapshots, cards.owner.astype(np.int32), cards.indices_in(self.vocabulary), [], cards.stats)
-        return States(numeric(features.select(self.features)), known)
-
     @cached_property
-    def columns(self) -> list[str]:
-        """The names of `matrix`'s columns."""
+    def matrix_columns(self) -> list[str]:
+        """The names of the dense matrix's columns."""
+        continuous = [self.features[index] for index in self._continuous_indices]
         heroes = [f"{name}={hero}" for name in HERO_COLUMNS for hero in self.heroes]
         cards = [f"{ZONES[zone]}:{self.vocabulary[card]}" for zone, card in self.card_columns]
-        return [self.features[index] for index in self._measured] + heroes + cards
+        return continuous + heroes + cards
 
-    def measures(self, states: States) -> np.ndarray:
-        """The first columns of `matrix`: those that name neither hero nor card."""
-        return states.numeric[:, self._measured]
+    def encode(self, features: pa.RecordBatch) -> EncodedSnapshots:
+        """Read feature rows into arrays, and look their cards up in the vocabulary."""
+        cards = Cards.from_features(features)
+        encoded_cards = Cards(
+            snapshot_count=cards.snapshot_count,
+            snapshot_index=cards.snapshot_index.astype(np.int32),
+            name_index=cards.indices_in(self.vocabulary),
+            stats=cards.stats,
+        )
+        return EncodedSnapshots(to_matrix(features.select(self.features)), encoded_cards)
 
-    def hero_flags(self, states: States) -> np.ndarray:
-        categories = states.numeric[:, [self.features.index(name) for name in HERO_COLUMNS]]
-        return (categories[:, :, None] == np.array(self.heroes, np.float32)).reshape(len(states), -1)
+    def feature(self, snapshots: EncodedSnapshots, name: str) -> np.ndarray:
+        """One numeric feature's values."""
+        return snapshots.numeric[:, self.features.index(name)]
 
-    def matrix(self, states: States) -> np.ndarray:
-        matrix = np.zeros((len(states), len(self.columns)), np.float32)
-        first_card = len(self.columns) - len(self.card_columns)
-        matrix[:, : len(self._measured)] = self.measures(states)
-        matrix[:, len(self._measured) : first_card] = self.hero_flags(states)
-        column = self._column_of[states.cards.stats[:, ZONE], states.cards.name]
-        cards, column = states.cards.where(column >= 0), column[column >= 0]
-        amount = np.where(cards.stats[:, ZONE] == HAND, 1, cards.stats[:, HEALTH]).astype(np.float32)
-        np.add.at(matrix.reshape(-1), cards.owner.astype(np.int64) * matrix.shape[1] + first_card + column, amount)
+    def continuous_features(self, snapshots: EncodedSnapshots) -> np.ndarray:
+        """The numeric features other than the heroes."""
+        return snapshots.numeric[:, self._continuous_indices]
+
+    def one_hot_heroes(self, snapshots: EncodedSnapshots) -> np.ndarray:
+        """A column for each known hero as the player's, then for each as the opponent's."""
+        heroes = snapshots.numeric[:, [self.features.index(name) for name in HERO_COLUMNS]]
+        is_hero = heroes[:, :, None] == np.array(self.heroes, np.float32)
+        return is_hero.reshape(len(snapshots), -1)
+
+    def matrix(self, snapshots: EncodedSnapshots) -> np.ndarray:
+        """The dense matrix that trees and linear models read."""
+        width = len(self.matrix_columns)
+        first_hero_column = len(self._continuous_indices)
+        first_card_column = width - len(self.card_columns)
+        matrix = np.zeros((len(snapshots), width), np.float32)
+        matrix[:, :first_hero_column] = self.continuous_features(snapshots)
+        matrix[:, first_hero_column:first_card_column] = self.one_hot_heroes(snapshots)
+
+        card_column = self._card_column_lookup[snapshots.cards.stats[:, ZONE], snapshots.cards.name_index]
+        has_column = card_column >= 0
+        cards = snapshots.cards.where(has_column)
+        amounts = np.where(cards.stats[:, ZONE] == HAND, 1, cards.stats[:, HEALTH]).astype(np.float32)
+        # `add.at` is far faster with one flat index than with a row and a column.
+        cells = cards.snapshot_index.astype(np.int64) * width + first_card_column + card_column[has_column]
+        np.add.at(matrix.reshape(-1), cells, amounts)
         return matrix
 
-    def treated(self, states: States, treatment: Treatment, hidden: np.ndarray | None = None) -> States:
-        """The states as the model is to see them. No card is mapped to one that is `hidden`."""
-        is_unseen = states.cards.name < 0
-        if treatment == "leave_out" or not is_unseen.any() or not self.vocabulary:
-            return states
-        stats = states.cards.stats[is_unseen].astype(np.int64)
-        distinct = pd.DataFrame(np.column_stack([stats[:, ZONE] != HAND, stats[:, [COST, ATTACK, HEALTH]]]))
-        groups = distinct.groupby(list(distinct), sort=False)
-        kinds, known = groups.head(1).to_numpy(np.int64), np.array(self.attributes)
-        gaps = (kinds[:, None, 1:] - known[None, :, 1:]) ** 2
-        on_board = kinds[:, :1].astype(bool)
-        # In hand: cost, attack and health. On a board: attack and health, among minions.
-        distance = np.where(on_board, gaps[:, :, 1:].sum(axis=2) + 1e12 * (known[:, 0] != MINION), gaps.sum(axis=2))
-        if hidden is not None:
-            distance[:, hidden] = np.inf
-        names = states.cards.name.copy()
-        names[is_unseen] = distance.argmin(axis=1)[groups.ngroup().to_numpy()]
-        return states.renamed(names)
+    def impute_unseen(
+        self, snapshots: EncodedSnapshots, imputation: Imputation, excluded: np.ndarray | None = None
+    ) -> EncodedSnapshots:
+        """Apply an imputation to the unseen cards. `excluded` marks known cards that may not stand in for one."""
+        is_unseen = snapshots.cards.name_index == UNSEEN
+        if imputation == "leave_out" or not is_unseen.any() or not self.vocabulary:
+            return snapshots
+        name_index = snapshots.cards.name_index.copy()
+        name_index[is_unseen] = self._nearest_known_cards(snapshots.cards.stats[is_unseen], excluded)
+        return snapshots.with_card_names(name_index)
+
+    def _nearest_known_cards(self, stats: np.ndarray, excluded: np.ndarray | None) -> np.ndarray:
+        """In hand, the nearest card by cost, attack and health. On a board, the nearest minion by attack and health."""
+        is_on_board = stats[:, ZONE] != HAND
+        queries = pd.DataFrame(np.column_stack([is_on_board, stats[:, [COST, ATTACK, HEALTH]].astype(np.int64)]))
+        # Many cards are alike, so distances are computed once for each distinct one.
+        alike = queries.groupby(list(queries.columns), sort=False)
+        on_board, cost, attack, health = alike.head(1).to_numpy(np.int64).T
+        known_type, known_cost, known_attack, known_health = np.array(self.attributes).T
+
+        body_distance = (attack[:, None] - known_attack) ** 2 + (health[:, None] - known_health) ** 2
+        hand_distance = body_distance + (cost[:, None] - known_cost) ** 2
+        board_distance = body_distance + np.where(known_type == MINION, 0.0, FAR_AWAY)
+        distance = np.where(on_board[:, None], board_distance, hand_distance)
+        if excluded is not None:
+            distance[:, excluded] = np.inf
+        return distance.argmin(axis=1)[alike.ngroup().to_numpy()]
 
     @cached_property
-    def _measured(self) -> list[int]:
+    def _continuous_indices(self) -> list[int]:
         return [index for index, name in enumerate(self.features) if name not in HERO_COLUMNS]
 
     @cached_property
-    def _column_of(self) -> np.ndarray:
-        # The extra last entry is where an unseen card's -1 lands.
-        columns = np.full((len(ZONES), len(self.vocabulary) + 1), -1)
+    def _card_column_lookup(self) -> np.ndarray:
+        """By zone and card, the index in `card_columns`, or -1 for a pair that has no column."""
+        # The extra last entry is where UNSEEN, which is -1, lands.
+        lookup = np.full((len(ZONES), len(self.vocabulary) + 1), -1)
         for column, (zone, card) in enumerate(self.card_columns):
-            columns[zone, card] = column
-        return columns
-
-
-def numeric(features: pa.RecordBatch) -> np.ndarray:
-    return np.ascontiguousarray(np.array([column.to_numpy(False) for column in features.columns], np.float32).T)
+            lookup[zone, card] = column
+        return lookup

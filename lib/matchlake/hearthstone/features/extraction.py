@@ -4,26 +4,29 @@ import numpy as np
 import pyarrow as pa
 
 from matchlake.hearthstone.features import moves
+from matchlake.hearthstone.features.arrays import nested_column, to_integers
 from matchlake.hearthstone.features.cards import (
     ATTACK,
+    BOARD,
     COST,
+    ENEMY_BOARD,
     HAND,
     HEALTH,
     MAX_HEALTH,
+    MINION,
+    SPELL,
     TRAITS,
     TYPE,
-    TYPES,
+    WEAPON,
     ZONE,
     Cards,
-    column,
-    numbers,
 )
-from matchlake.hearthstone.tables import FEATURES, SNAPSHOTS
-from matchlake.lake.derived import Derivation
+from matchlake.hearthstone.tables import FEATURES
 
 SIDES = ("player", "opponent")
-HERO = ("hero_card_id", "hp", "armor", "attack", "special_skill_used", "weapon_durability")
-STATS = (
+# The fields of each side's `hero` and `stats`, which are features as they stand.
+HERO_FIELDS = ("hero_card_id", "hp", "armor", "attack", "special_skill_used", "weapon_durability")
+STATS_FIELDS = (
     "crystals_all",
     "crystals_current",
     "deck_count",
@@ -32,128 +35,171 @@ STATS = (
     "played_minions_count",
     "spell_dmg_bonus",
 )
-COPIED = ("gamestate_id", "game_id", "decision")
+COPIED_COLUMNS = ("gamestate_id", "game_id", "decision")
 NUMERIC = FEATURES.columns[FEATURES.columns.index("turn") :]
+# Each of these has a `_lead`: the player's value less the opponent's.
+LEAD_FEATURES = (
+    "hand_count",
+    "deck_count",
+    "played_minions_count",
+    "minion_attack_sum",
+    "minion_health_sum",
+    "minion_cost_sum",
+)
+# What an attack leaves unchanged. The order is part of the stored signatures.
+SIGNATURE_FEATURES = (
+    "turn",
+    "player_hp",
+    "player_hero_card_id",
+    "player_deck_count",
+    "player_hand_count",
+    "opponent_hero_card_id",
+    "opponent_deck_count",
+    "opponent_hand_count",
+)
+SIGNATURE_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Earlier or emptier states are too often alike in different games to get a signature.
+MIN_SIGNATURE_TURN = 5
+MIN_SIGNATURE_CARDS = 6
 Columns = dict[str, np.ndarray]
 
 
 def compute(snapshots: pa.Table) -> pa.Table:
     """The rows of `hearthstone.features`, without `dataset`."""
-    cards = Cards.of_snapshots(snapshots)
-    hand, board, enemy_board = (cards.in_zone(zone) for zone in range(3))
-    found = {"turn": numbers(column(snapshots, "turn"))}
-    for side, minions in zip(SIDES, (board, enemy_board), strict=True):
-        found |= {f"{side}_{name}": numbers(column(snapshots, side, "hero", name)) for name in HERO}
-        found |= {f"{side}_{name}": numbers(column(snapshots, side, "stats", name)) for name in STATS}
-        found |= {f"{side}_{name}": values for name, values in _board(minions).items()}
-    found |= _hand(hand, found)
-    found |= _moves(hand, board, enemy_board, found)
-    found |= _differences(found)
-    columns = {name: column(snapshots, name) for name in COPIED} | cards.pack()
-    columns["turn_signature"] = _turn_signature(cards, found)
+    cards = Cards.from_snapshots(snapshots)
+    features = _numeric_features(snapshots, cards)
+    columns = {name: nested_column(snapshots, name) for name in COPIED_COLUMNS}
+    columns |= cards.to_feature_columns()
+    columns["turn_signature"] = _turn_signature(cards, features)
     for name in NUMERIC:
-        is_whole = FEATURES.arrow.field(name).type == pa.int32()
-        columns[name] = found[name].clip(-(2**30), 2**30).astype(np.int32 if is_whole else np.float32)
-    return pa.table({name: columns[name] for name in FEATURES.columns[1:]})
+        is_integer = FEATURES.arrow.field(name).type == pa.int32()
+        columns[name] = features[name].clip(-(2**30), 2**30).astype(np.int32 if is_integer else np.float32)
+    return pa.table({name: columns[name] for name in FEATURES.columns if name != "dataset"})
 
 
-FEATURE_CACHE = Derivation(SNAPSHOTS, FEATURES, compute, copied=("game_id", "decision"), version=1)
+def _numeric_features(snapshots: pa.Table, cards: Cards) -> Columns:
+    """Each group of features may use those before it."""
+    hand = cards.in_zone(HAND)
+    board = cards.in_zone(BOARD)
+    enemy_board = cards.in_zone(ENEMY_BOARD)
+    features = _game_statistics(snapshots)
+    features |= _prefixed("player", _board_features(board))
+    features |= _prefixed("opponent", _board_features(enemy_board))
+    features |= _hand_features(hand, features["player_crystals_current"])
+    features |= _move_features(hand, board, enemy_board, features)
+    features |= _difference_features(features)
+    return features
 
 
-def _board(minions: Cards) -> Columns:
-    found = {f"{trait}_count": minions.total(minions.has(trait)) for trait in TRAITS}
-    found["minion_cost_sum"] = minions.total(minions.stats[:, COST])
-    found["minion_max_health_sum"] = minions.total(minions.stats[:, MAX_HEALTH])
-    found["taunt_health"] = moves.taunt_health(minions)
-    rows, count = np.arange(minions.snapshots), minions.total()
-    for name, stat in (("health", HEALTH), ("attack", ATTACK)):
-        ranked = np.sort(minions.padded(minions.stats[:, stat].astype(float), np.nan), axis=1)
-        total = minions.total(minions.stats[:, stat])
-        aggregates = {
-            "max": ranked[rows, count - 1],
-            "min": ranked[:, 0],
-            "sum": total,
-            "product": np.nanprod(ranked, axis=1),
-            "mean": total / count.clip(1),
-            "median": (ranked[rows, (count - 1) // 2] + ranked[rows, count // 2]) / 2,
-        }
-        found |= {f"minion_{name}_{kind}": np.where(count > 0, values, 0) for kind, values in aggregates.items()}
-    return found
+def _prefixed(prefix: str, columns: Columns) -> Columns:
+    return {f"{prefix}_{name}": values for name, values in columns.items()}
 
 
-def _hand(hand: Cards, found: Columns) -> Columns:
-    kinds = {f"hand_{kind.lower()}s": hand.total(hand.stats[:, TYPE] == TYPES.index(kind)) for kind in TYPES[:3]}
-    is_minion = hand.stats[:, TYPE] == TYPES.index("MINION")
-    return kinds | {
-        "hand_attack_sum": hand.total(hand.stats[:, ATTACK]),
-        "hand_health_sum": hand.total(hand.stats[:, HEALTH] * is_minion),
-        "hand_cost_sum": hand.total(hand.stats[:, COST]),
-        "hand_taunts": hand.total(hand.has("taunt")),
-        "hand_playable": hand.total(hand.stats[:, COST] <= found["player_crystals_current"][hand.owner]),
+def _game_statistics(snapshots: pa.Table) -> Columns:
+    features = {"turn": to_integers(nested_column(snapshots, "turn"))}
+    for side in SIDES:
+        for name in HERO_FIELDS:
+            features[f"{side}_{name}"] = to_integers(nested_column(snapshots, side, "hero", name))
+        for name in STATS_FIELDS:
+            features[f"{side}_{name}"] = to_integers(nested_column(snapshots, side, "stats", name))
+    return features
+
+
+def _board_features(minions: Cards) -> Columns:
+    features = {f"{trait}_count": minions.sum_per_snapshot(minions.has(trait)) for trait in TRAITS}
+    features["minion_cost_sum"] = minions.sum_per_snapshot(minions.stats[:, COST])
+    features["minion_max_health_sum"] = minions.sum_per_snapshot(minions.stats[:, MAX_HEALTH])
+    features["taunt_health"] = moves.taunt_health(minions)
+    features |= _prefixed("minion_health", _aggregates(minions, HEALTH))
+    features |= _prefixed("minion_attack", _aggregates(minions, ATTACK))
+    return features
+
+
+def _aggregates(minions: Cards, stat: int) -> Columns:
+    """Summaries of one stat over each board. All are zero for an empty board."""
+    values = minions.stats[:, stat]
+    rows = np.arange(minions.snapshot_count)
+    count = minions.count_per_snapshot()
+    total = minions.sum_per_snapshot(values)
+    ascending = np.sort(minions.padded(values.astype(float), np.nan), axis=1)  # The padding sorts last.
+    aggregates = {
+        "max": ascending[rows, count - 1],
+        "min": ascending[:, 0],
+        "sum": total,
+        "product": np.nanprod(ascending, axis=1),
+        "mean": total / count.clip(1),
+        "median": (ascending[rows, (count - 1) // 2] + ascending[rows, count // 2]) / 2,
+    }
+    return {name: np.where(count > 0, aggregate, 0) for name, aggregate in aggregates.items()}
+
+
+def _hand_features(hand: Cards, mana: np.ndarray) -> Columns:
+    is_minion = hand.stats[:, TYPE] == MINION
+    return {
+        "hand_minions": hand.sum_per_snapshot(is_minion),
+        "hand_spells": hand.sum_per_snapshot(hand.stats[:, TYPE] == SPELL),
+        "hand_weapons": hand.sum_per_snapshot(hand.stats[:, TYPE] == WEAPON),
+        "hand_attack_sum": hand.sum_per_snapshot(hand.stats[:, ATTACK]),
+        "hand_health_sum": hand.sum_per_snapshot(np.where(is_minion, hand.stats[:, HEALTH], 0)),
+        "hand_cost_sum": hand.sum_per_snapshot(hand.stats[:, COST]),
+        "hand_taunts": hand.sum_per_snapshot(hand.has("taunt")),
+        "hand_playable": hand.sum_per_snapshot(hand.stats[:, COST] <= mana[hand.snapshot_index]),
     }
 
 
-def _moves(hand: Cards, board: Cards, enemy_board: Cards, found: Columns) -> Columns:
-    mana, next_mana = found["player_crystals_current"], (found["player_crystals_all"] + 1).clip(max=10)
-    ready, enemy_ready = board.where(board.has("can_attack")), enemy_board.where(~enemy_board.has("frozen"))
-    charge = hand.stats[:, ATTACK] * hand.has("charge")
-    bodies = hand.stats[:, ATTACK].astype(np.int32) + hand.stats[:, HEALTH]
-    now = moves.damage(ready) + found["player_attack"] + moves.knapsack(hand, charge, mana)
-    next_turn = moves.damage(board) + _weapon(found, "player") + moves.knapsack(hand, charge, next_mana)
-    threat = moves.damage(enemy_ready) + _weapon(found, "opponent")
-    options = {
-        "max_damage": (now - found["opponent_taunt_health"]).clip(0),
-        "next_turn_damage": (next_turn - found["opponent_taunt_health"]).clip(0),
-        "threat": (threat - found["player_taunt_health"]).clip(0),
-        "playable_stats": moves.knapsack(hand, bodies, mana),
-        "playable_stats_next_turn": moves.knapsack(hand, bodies, next_mana),
-        "spendable_mana": moves.knapsack(hand, hand.stats[:, COST], mana),
-    }
-    for side, trades in zip(SIDES, (moves.trades(ready, enemy_board), moves.trades(enemy_ready, board)), strict=True):
-        options |= {f"{side}_{name}": values for name, values in trades.items()}
-    return options
+def _move_features(hand: Cards, board: Cards, enemy_board: Cards, features: Columns) -> Columns:
+    mana = features["player_crystals_current"]
+    next_mana = (features["player_crystals_all"] + 1).clip(max=10)
+    attackers = board.where(board.has("can_attack"))
+    enemy_attackers = enemy_board.where(~enemy_board.has("frozen"))
+    charge_attack = np.where(hand.has("charge"), hand.stats[:, ATTACK], 0)
+    hand_stats = moves.attack_plus_health(hand)
 
-
-def _weapon(found: Columns, side: str) -> np.ndarray:
-    """Without a weapon, a hero's attack ends with the turn."""
-    return found[f"{side}_attack"] * (found[f"{side}_weapon_durability"] > 0)
-
-
-def _differences(found: Columns) -> Columns:
-    own, enemy = (found[f"{side}_hp"] + found[f"{side}_armor"] for side in SIDES)
-    compared = (
-        "hand_count",
-        "deck_count",
-        "played_minions_count",
-        "minion_attack_sum",
-        "minion_health_sum",
-        "minion_cost_sum",
+    damage_now = moves.damage(attackers) + features["player_attack"] + moves.knapsack(hand, charge_attack, mana)
+    damage_next_turn = (
+        moves.damage(board) + _weapon_attack(features, "player") + moves.knapsack(hand, charge_attack, next_mana)
     )
-    leads = {f"{name}_lead": found[f"player_{name}"] - found[f"opponent_{name}"] for name in compared}
-    turns_to_win = (enemy - found["max_damage"]).clip(0) / (found["next_turn_damage"] + 1)
-    turns_to_lose = own.clip(0) / (found["threat"] + 1)
+    enemy_damage = moves.damage(enemy_attackers) + _weapon_attack(features, "opponent")
+    return {
+        "max_damage": (damage_now - features["opponent_taunt_health"]).clip(0),
+        "next_turn_damage": (damage_next_turn - features["opponent_taunt_health"]).clip(0),
+        "threat": (enemy_damage - features["player_taunt_health"]).clip(0),
+        "playable_stats": moves.knapsack(hand, hand_stats, mana),
+        "playable_stats_next_turn": moves.knapsack(hand, hand_stats, next_mana),
+        "spendable_mana": moves.knapsack(hand, hand.stats[:, COST], mana),
+        **_prefixed("player", moves.trades(attackers, enemy_board)),
+        **_prefixed("opponent", moves.trades(enemy_attackers, board)),
+    }
+
+
+def _weapon_attack(features: Columns, side: str) -> np.ndarray:
+    """The attack that a hero will still have next turn. Without a weapon, it ends with this one."""
+    return np.where(features[f"{side}_weapon_durability"] > 0, features[f"{side}_attack"], 0)
+
+
+def _difference_features(features: Columns) -> Columns:
+    health = features["player_hp"] + features["player_armor"]
+    enemy_health = features["opponent_hp"] + features["opponent_armor"]
+    leads = {f"{name}_lead": features[f"player_{name}"] - features[f"opponent_{name}"] for name in LEAD_FEATURES}
+    turns_to_win = (enemy_health - features["max_damage"]).clip(0) / (features["next_turn_damage"] + 1)
+    turns_to_lose = health.clip(0) / (features["threat"] + 1)
     return leads | {
-        "health_lead": own - enemy,
-        "lethal_margin": found["max_damage"] - enemy,
-        "lethal_next_turn_margin": found["max_damage"] + found["next_turn_damage"] - enemy,
-        "threat_margin": found["threat"] - own,
-        "board_lead": leads["minion_attack_sum_lead"] + leads["minion_health_sum_lead"] + found["playable_stats"],
+        "health_lead": health - enemy_health,
+        "lethal_margin": features["max_damage"] - enemy_health,
+        "lethal_next_turn_margin": features["max_damage"] + features["next_turn_damage"] - enemy_health,
+        "threat_margin": features["threat"] - health,
+        "board_lead": leads["minion_attack_sum_lead"] + leads["minion_health_sum_lead"] + features["playable_stats"],
         "cards_lead": leads["hand_count_lead"] + leads["played_minions_count_lead"],
         "race_lead": np.log1p(turns_to_lose) - np.log1p(turns_to_win),
     }
 
 
-def _turn_signature(cards: Cards, found: Columns) -> pa.Array:
-    """A hash of what an attack leaves unchanged, for states so far into a game that no other is likely to match."""
-    hand = cards.where(cards.stats[:, ZONE] == HAND)
-    signature = hand.padded(hand.name_hashes()).sum(axis=1, dtype=np.uint64)
-    minions = cards.where(cards.stats[:, ZONE] != HAND)
-    signature += minions.padded(minions.name_hashes() * (minions.stats[:, ZONE].astype(np.uint64) + 1)).sum(axis=1)
-    steady = (
-        "turn",
-        "player_hp",
-        *(f"{side}_{name}" for side in SIDES for name in ("hero_card_id", "deck_count", "hand_count")),
-    )
-    for name in steady:
-        signature = signature * np.uint64(0x9E3779B97F4A7C15) + found[name].astype(np.uint64)
-    return pa.array(signature.view(np.int64), mask=(found["turn"] < 5) | (cards.total() < 6))
+def _turn_signature(cards: Cards, features: Columns) -> pa.Array:
+    """A hash by which the leakage check knows a turn of a game again, when the game has no id."""
+    # A sum of hashes does not depend on the cards' order. The factor tells the zones apart.
+    zone_factor = cards.stats[:, ZONE].astype(np.uint64) + 1
+    signature = cards.padded(cards.name_hashes() * zone_factor).sum(axis=1)
+    for name in SIGNATURE_FEATURES:
+        signature = signature * SIGNATURE_MULTIPLIER + features[name].astype(np.uint64)
+    is_too_common = (features["turn"] < MIN_SIGNATURE_TURN) | (cards.count_per_snapshot() < MIN_SIGNATURE_CARDS)
+    return pa.array(signature.view(np.int64), mask=is_too_common)

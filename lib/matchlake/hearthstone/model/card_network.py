@@ -1,7 +1,10 @@
-"""A network that sees each zone as a set of cards, described by their attributes. This is its numpy half.
+"""The card network's inputs and its forward pass, in numpy. `training/card_network_keras.py` trains it.
 
-It is several networks side by side, each of which left one fold out: alone they give honest predictions for their
-folds, and together they are the model.
+It is a deep-sets model: each card is encoded from its attributes and an embedding of its name, the cards of each zone
+are summed, and two dense layers read the sums beside the snapshot's other features (its context).
+
+The weights hold one network for each fold, trained without that fold. Alone, each gives out-of-fold predictions;
+averaged, they are the model.
 """
 
 import numpy as np
@@ -12,64 +15,93 @@ from matchlake.hearthstone.features.cards import (
     COST,
     HEALTH,
     MAX_HEALTH,
+    MINION,
+    SPELL,
     TRAIT_BITS,
     TRAITS,
     TYPE,
+    WEAPON,
     ZONE,
     ZONES,
     Cards,
 )
-from matchlake.hearthstone.features.encoder import FeatureEncoder, States
+from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.model.transforms import arcsinh_scale
 
+# The arrays, by the names that they are stored under. `mean` and `scale` standardise the context of all the networks.
 Weights = dict[str, np.ndarray]
-
-
-def softened(values: np.ndarray) -> np.ndarray:
-    """Keeps small numbers apart and large ones in reach: a first point of health matters more than a thirtieth."""
-    size = np.abs(values).clip(max=200) * np.float32(0.25)
-    return np.copysign(np.log(size + np.sqrt(size * size + 1)), values)  # arcsinh, which numpy seldom vectorises.
+# The card encoder: a dense layer and the name embedding. The networks' columns stand side by side.
+CARD_WEIGHTS = ("attributes", "identities")
+# The dense layers. Their first axis is the network.
+DENSE_WEIGHTS = ("context", "sets", "bias", "deeper", "deeper_bias", "output", "skip")
 
 
 def card_attributes(stats: np.ndarray) -> np.ndarray:
-    """All that is known of a card without its name."""
-    amounts = softened(stats[:, [COST, ATTACK, HEALTH, MAX_HEALTH]].astype(np.float32))
+    """A row for each card, with all that is known of it but its name."""
+    amounts = arcsinh_scale(stats[:, [COST, ATTACK, HEALTH, MAX_HEALTH]].astype(np.float32))
     traits = (stats[:, TRAIT_BITS, None] >> np.arange(len(TRAITS), dtype=np.int16)) & 1
-    kinds = [stats[:, ZONE, None] == np.arange(len(ZONES)), stats[:, TYPE, None] == np.arange(3)]
-    return np.hstack([amounts * 2 - 1, traits, *kinds], dtype=np.float32)
+    one_hot_zone = stats[:, ZONE, None] == np.arange(len(ZONES))
+    one_hot_type = stats[:, TYPE, None] == np.array([MINION, SPELL, WEAPON])
+    return np.hstack([amounts * 2 - 1, traits, one_hot_zone, one_hot_type], dtype=np.float32)
 
 
-def identities(cards: Cards) -> np.ndarray:
-    """Each card's row in the embedding: one for each zone and name. The first three are for unseen cards."""
-    return (cards.name + 1) * len(ZONES) + cards.stats[:, ZONE]
+def embedding_rows(cards: Cards) -> np.ndarray:
+    """Each card's row in the embedding, which has one for each name and zone. The first three are for unseen cards."""
+    return (cards.name_index + 1) * len(ZONES) + cards.stats[:, ZONE]
 
 
-def sets(cards: Cards) -> np.ndarray:
-    return cards.owner * len(ZONES) + cards.stats[:, ZONE]
+def segment_ids(cards: Cards) -> np.ndarray:
+    """Which sum each card goes into: there is one for each snapshot and zone."""
+    return cards.snapshot_index * len(ZONES) + cards.stats[:, ZONE]
 
 
-def context(weights: Weights, space: FeatureEncoder, states: States) -> np.ndarray:
-    measures = (softened(space.measures(states)) - weights["mean"]) * weights["scale"]
-    return np.hstack([measures.clip(-6, 6), space.hero_flags(states)], dtype=np.float32)
+def context_features(weights: Weights, encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
+    """The standardised continuous features, then the heroes one-hot."""
+    standardised = (arcsinh_scale(encoder.continuous_features(snapshots)) - weights["mean"]) * weights["scale"]
+    return np.hstack([standardised.clip(-6, 6), encoder.one_hot_heroes(snapshots)], dtype=np.float32)
 
 
-def one_of(weights: Weights, network: int) -> Weights:
-    width = weights["attributes"].shape[1] // len(weights["output"])
-    own = {name: values[network : network + 1] for name, values in weights.items() if values.ndim == 3}
-    return (
-        weights
-        | own
-        | {name: weights[name][:, network * width : (network + 1) * width] for name in ("attributes", "identities")}
-    )
+def select_network(weights: Weights, network: int) -> Weights:
+    """The weights of one fold's network alone."""
+    card_width = weights["attributes"].shape[1] // _network_count(weights)
+    selected = dict(weights)
+    for name in CARD_WEIGHTS:
+        selected[name] = weights[name][:, network * card_width : (network + 1) * card_width]
+    for name in DENSE_WEIGHTS:
+        selected[name] = weights[name][network : network + 1]
+    return selected
 
 
-def logits(weights: Weights, space: FeatureEncoder, states: States) -> np.ndarray:
-    """One column for each network."""
-    networks, rows, cards = len(weights["output"]), len(states), states.cards
+def logits(weights: Weights, encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
+    """A row for each snapshot, a column for each network."""
+    zone_sums = _zone_sums(weights, snapshots.cards)
+    context = context_features(weights, encoder, snapshots)
+    first_layer = _relu(context @ weights["context"] + zone_sums @ weights["sets"] + weights["bias"])
+    second_layer = _relu(first_layer @ weights["deeper"] + weights["deeper_bias"])
+    output = second_layer @ weights["output"] + first_layer @ weights["skip"]
+    return output[:, :, 0].T
+
+
+def _zone_sums(weights: Weights, cards: Cards) -> np.ndarray:
+    """Encode the cards and sum them within each zone. The axes are network, snapshot, and the zones' sums in a row."""
     encoded = card_attributes(cards.stats) @ weights["attributes"]
-    encoded += weights["identities"][identities(cards)]
-    members = np.ones(len(encoded), np.float32), (sets(cards), np.arange(len(encoded)))
-    pooled = sparse.csr_array(members, shape=(rows * len(ZONES), len(encoded))) @ np.maximum(encoded, 0, out=encoded)
-    pooled = pooled.reshape(rows, len(ZONES), networks, -1).transpose(2, 0, 1, 3).reshape(networks, rows, -1)
-    hidden = context(weights, space, states) @ weights["context"] + pooled @ weights["sets"] + weights["bias"]
-    deeper = np.maximum(hidden, 0, out=hidden) @ weights["deeper"] + weights["deeper_bias"]
-    return (np.maximum(deeper, 0, out=deeper) @ weights["output"] + hidden @ weights["skip"])[:, :, 0].T
+    encoded += weights["identities"][embedding_rows(cards)]
+    card_count = len(encoded)
+    # A product with a sparse matrix of ones is a fast segment sum.
+    membership = sparse.csr_array(
+        (np.ones(card_count, np.float32), (segment_ids(cards), np.arange(card_count))),
+        shape=(cards.snapshot_count * len(ZONES), card_count),
+    )
+    networks = _network_count(weights)
+    sums = (membership @ _relu(encoded)).reshape(cards.snapshot_count, len(ZONES), networks, -1)
+    return sums.transpose(2, 0, 1, 3).reshape(networks, cards.snapshot_count, -1)
+
+
+def _network_count(weights: Weights) -> int:
+    return len(weights["output"])
+
+
+def _relu(values: np.ndarray) -> np.ndarray:
+    """Overwrites its argument, to save a copy."""
+    return np.maximum(values, 0, out=values)

@@ -1,4 +1,4 @@
-"""A trained first-layer model, and how each kind is served from its open format."""
+"""The trained members of an ensemble, and the engines that serve them from their open formats."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,89 +7,114 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from matchlake.hearthstone.features.encoder import FeatureEncoder, States
+from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
+from matchlake.hearthstone.model.transforms import ColumnTransform, arcsinh_scale
 from matchlake.lake.models.registry import unpack
 
-EXTENSIONS = {"lightgbm": "txt", "xgboost": "ubj", "forest": "treelite", "linear": "npz", "card_network": "npz"}
-Predictor = Callable[[np.ndarray], np.ndarray]
+# From a matrix, or from an encoder and its snapshots, to one prediction for each row.
+Predictor = Callable[..., np.ndarray]
 
 
 @dataclass(frozen=True)
-class View:
-    """The columns of a space's matrix that a member reads (all if None), and how they are scaled."""
+class Engine:
+    """How one kind of member is stored and served."""
 
-    columns: list[int] | None = None
-    mean: list[float] | None = None
-    scale: list[float] | None = None
-
-    def __call__(self, matrix: np.ndarray) -> np.ndarray:
-        chosen = matrix if self.columns is None else matrix.take(self.columns, axis=1)
-        if self.mean is None:
-            return chosen
-        return (chosen - np.array(self.mean, np.float32)) / np.array(self.scale, np.float32)
-
-    def narrowed(self, kept: np.ndarray) -> "View":
-        return View(*(np.array(values)[kept].tolist() for values in (self.columns, self.mean, self.scale)))
-
-
-@dataclass(frozen=True)
-class Fit:
-    """What one task, or one distributed fit, returns."""
-
-    weights: bytes
-    rows: int
-    # One for each column of the view.
-    importance: np.ndarray
+    extension: str
+    # From one shard's stored weights to its predictor. It imports its own library: a model needs only those it uses.
+    load: Callable[[bytes], Predictor]
+    # From the shards' predictions to the member's logits.
+    combine: Callable[[list[np.ndarray]], np.ndarray]
+    # Whether the predictor takes the dense matrix, or else the encoder and the snapshots.
+    reads_matrix: bool = True
 
 
 @dataclass(frozen=True)
 class Member:
+    """One trained model of the ensemble."""
+
     name: str
+    # A key of ENGINES.
     engine: str
     trained_by: str
     rows: int
-    # One for each shard of the rows; their predictions are averaged.
+    # One stored model for each shard of the training rows.
     weights: list[bytes] = field(repr=False)
-    view: View = field(default_factory=View)
+    transform: ColumnTransform = field(default_factory=ColumnTransform)
     # Each column's share of the member's gain or weight, where the engine tells.
     importance: list[float] = field(default_factory=list, repr=False)
 
-    def logits(self, space: FeatureEncoder, states: States, matrix: np.ndarray) -> np.ndarray:
-        if self.engine == "card_network":
-            return card_network.logits(_arrays(self.weights[0]), space, states).mean(axis=1)
-        return self.matrix_logits(matrix)
+    def logits(self, encoder: FeatureEncoder, snapshots: EncodedSnapshots, matrix: np.ndarray) -> np.ndarray:
+        """Predict for snapshots. `matrix` is their dense matrix, which the caller builds once for all members."""
+        if ENGINES[self.engine].reads_matrix:
+            return self.matrix_logits(matrix)
+        return self._predict(encoder, snapshots)
 
     def matrix_logits(self, matrix: np.ndarray) -> np.ndarray:
-        seen = self.view(matrix)
-        mean = np.mean([predictor(self.engine, weights)(seen) for weights in self.weights], axis=0)
-        return special.logit(mean.clip(1e-3, 1 - 1e-3)) if self.engine == "forest" else mean
+        """Predict from a matrix alone, which every engine but the card network can."""
+        return self._predict(self.transform.apply(matrix))
+
+    def _predict(self, *inputs: object) -> np.ndarray:
+        predictors = [_cached_predictor(self.engine, shard) for shard in self.weights]
+        return ENGINES[self.engine].combine([predict(*inputs) for predict in predictors])
 
 
 @lru_cache(maxsize=64)
-def predictor(engine: str, weights: bytes) -> Predictor:
-    """Gives logits; a forest gives probabilities."""
-    if engine == "lightgbm":
-        import lightgbm
-
-        booster = lightgbm.Booster(model_str=weights.decode())
-        return lambda matrix: np.asarray(booster.predict(matrix, raw_score=True))
-    if engine == "xgboost":
-        import xgboost
-
-        trees = xgboost.Booster(model_file=bytearray(weights))
-        return lambda matrix: trees.inplace_predict(matrix, predict_type="margin")
-    if engine == "forest":
-        import treelite
-
-        forest = treelite.Model.deserialize_bytes(weights)
-        return lambda matrix: treelite.gtil.predict(forest, matrix, nthread=1)[:, 0, -1]
-    linear = _arrays(weights)
-    return lambda matrix: linear_terms(matrix, bool(linear["curved"])) @ linear["coefficients"] + linear["intercept"]
+def _cached_predictor(engine: str, weights: bytes) -> Predictor:
+    return ENGINES[engine].load(weights)
 
 
-def linear_terms(matrix: np.ndarray, curved: bool) -> np.ndarray:
-    return card_network.softened(matrix) if curved else matrix
+def _load_lightgbm(weights: bytes) -> Predictor:
+    import lightgbm
+
+    booster = lightgbm.Booster(model_str=weights.decode())
+    return lambda matrix: np.asarray(booster.predict(matrix, raw_score=True))
 
 
-_arrays = lru_cache(maxsize=64)(unpack)
+def _load_xgboost(weights: bytes) -> Predictor:
+    import xgboost
+
+    booster = xgboost.Booster(model_file=bytearray(weights))
+    return lambda matrix: booster.inplace_predict(matrix, predict_type="margin")
+
+
+def _load_forest(weights: bytes) -> Predictor:
+    """A forest predicts the probability of a win, where the others predict its logit."""
+    import treelite
+
+    forest = treelite.Model.deserialize_bytes(weights)
+    return lambda matrix: treelite.gtil.predict(forest, matrix, nthread=1)[:, 0, -1]
+
+
+def _load_linear(weights: bytes) -> Predictor:
+    arrays = unpack(weights)
+
+    def predict(matrix: np.ndarray) -> np.ndarray:
+        inputs = arcsinh_scale(matrix) if arrays["curved"] else matrix
+        return inputs @ arrays["coefficients"] + arrays["intercept"]
+
+    return predict
+
+
+def _load_card_network(weights: bytes) -> Predictor:
+    arrays = unpack(weights)
+    return lambda encoder, snapshots: card_network.logits(arrays, encoder, snapshots).mean(axis=1)
+
+
+def _mean_logit(logits: list[np.ndarray]) -> np.ndarray:
+    return np.mean(logits, axis=0)
+
+
+def _logit_of_mean_probability(probabilities: list[np.ndarray]) -> np.ndarray:
+    # A forest can be unanimous, and the logit of 0 or 1 is infinite.
+    return special.logit(np.mean(probabilities, axis=0).clip(1e-3, 1 - 1e-3))
+
+
+ENGINES = {
+    "lightgbm": Engine("txt", _load_lightgbm, _mean_logit),
+    "xgboost": Engine("ubj", _load_xgboost, _mean_logit),
+    "forest": Engine("treelite", _load_forest, _logit_of_mean_probability),
+    "linear": Engine("npz", _load_linear, _mean_logit),
+    "card_network": Engine("npz", _load_card_network, _mean_logit, reads_matrix=False),
+}

@@ -1,81 +1,136 @@
-"""A win model: members, and for each route the way that their predictions become one probability."""
+"""A win model: an ensemble's members, the routes that blend them into one probability, and its files."""
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from matchlake.hearthstone.features.encoder import FeatureEncoder, States, Treatment
-from matchlake.hearthstone.model.members import EXTENSIONS, Member, View
+from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.encoder import FeatureEncoder, Imputation
+from matchlake.hearthstone.model.members import ENGINES, Member
+from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.lake.models.registry import StoredModel
 
-ROUTES = ("known", "unseen")
+STRUCTURE_FILE = "structure.json"
 
 
 @dataclass(frozen=True)
 class Route:
+    """Which members predict for one kind of snapshot, and how their logits become one."""
+
     members: list[str]
     # A calibrating blend of the members' logits, or of the second layer's if there is one.
     weights: list[float] = field(default_factory=list)
     bias: float = 0.0
+    # The member that is stacked on the others.
     second_layer: str | None = None
-    treatment: Treatment = "leave_out"
+    imputation: Imputation = "leave_out"
 
 
 @dataclass(frozen=True)
 class WinModel:
-    space: FeatureEncoder
+    """Predicts the probability that the player wins."""
+
+    encoder: FeatureEncoder
     members: dict[str, Member]
+    # A snapshot with an unseen card takes the route `unseen`, any other the route `known`.
     routes: dict[str, Route]
 
-    def predict(self, states: States) -> np.ndarray:
-        """A snapshot with an unseen card takes the route `unseen`, any other the route `known`."""
-        logits, is_unseen = np.zeros(len(states)), states.has_unseen_cards
-        for route, takes_it in zip(map(self.routes.__getitem__, ROUTES), (~is_unseen, is_unseen), strict=True):
-            if takes_it.any():
-                treated = self.space.treated(states.take(takes_it), route.treatment)
-                inputs = first_layer([self.members[name] for name in route.members], self.space, treated)
-                if route.second_layer:
-                    inputs = self.members[route.second_layer].matrix_logits(inputs)[:, None]
-                logits[takes_it] = inputs @ route.weights + route.bias
+    def predict(self, snapshots: EncodedSnapshots) -> np.ndarray:
+        """Each snapshot's win probability."""
+        has_unseen_cards = snapshots.has_unseen_cards
+        logits = np.zeros(len(snapshots))
+        for name, takes_route in (("known", ~has_unseen_cards), ("unseen", has_unseen_cards)):
+            if takes_route.any():
+                logits[takes_route] = self._route_logits(self.routes[name], snapshots.take(takes_route))
         return special.expit(logits)
 
+    def _route_logits(self, route: Route, snapshots: EncodedSnapshots) -> np.ndarray:
+        snapshots = self.encoder.impute_unseen(snapshots, route.imputation)
+        logits = member_logits([self.members[name] for name in route.members], self.encoder, snapshots)
+        if route.second_layer:
+            logits = self.members[route.second_layer].matrix_logits(logits)[:, None]
+        return logits @ route.weights + route.bias
+
     def files(self) -> dict[str, bytes]:
-        members = [{**vars(m), "view": asdict(m.view), "weights": _file_names(m)} for m in self.members.values()]
-        routes = {name: asdict(route) for name, route in self.routes.items()}
-        structure = {"space": asdict(self.space), "members": members, "routes": routes}
-        weights = {
-            name: content
-            for m in self.members.values()
-            for name, content in zip(_file_names(m), m.weights, strict=True)
+        """The content of the model's files, by name: each shard's weights, and the structure that lists them."""
+        files: dict[str, bytes] = {}
+        for member in self.members.values():
+            files.update(zip(_weight_file_names(member), member.weights, strict=True))
+        structure = {
+            "space": asdict(self.encoder),
+            "members": [_member_to_json(member) for member in self.members.values()],
+            "routes": {name: _route_to_json(route) for name, route in self.routes.items()},
         }
-        return weights | {"structure.json": json.dumps(structure).encode()}
+        files[STRUCTURE_FILE] = json.dumps(structure).encode()
+        return files
 
     @classmethod
     def load(cls, stored: StoredModel) -> "WinModel":
-        def member(entry: dict[str, Any]) -> Member:
-            weights = [(stored.folder / name).read() for name in entry["weights"]]
-            return replace(Member(**entry), view=View(**entry["view"]), weights=weights)
-
-        structure = json.loads((stored.folder / "structure.json").read())
-        routes = {name: Route(**route) for name, route in structure["routes"].items()}
+        """Read back what `files` gave."""
+        structure = json.loads((stored.folder / STRUCTURE_FILE).read())
         return cls(
-            FeatureEncoder(**structure["space"]),
-            {entry["name"]: member(entry) for entry in structure["members"]},
-            routes,
+            encoder=FeatureEncoder(**structure["space"]),
+            members={entry["name"]: _member_from_json(entry, stored) for entry in structure["members"]},
+            routes={name: _route_from_json(entry) for name, entry in structure["routes"].items()},
         )
 
 
-def first_layer(members: list[Member], space: FeatureEncoder, states: States) -> np.ndarray:
-    """One column of logits for each member."""
-    columns = []
-    for chunk in states.chunks():
-        matrix = space.matrix(chunk)
-        columns.append(np.column_stack([member.logits(space, chunk, matrix) for member in members]))
-    return np.concatenate(columns).astype(np.float32)
+def member_logits(members: list[Member], encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
+    """A row for each snapshot, a column for each member."""
+    chunk_logits = []
+    for chunk in snapshots.chunks():
+        matrix = encoder.matrix(chunk)
+        chunk_logits.append(np.column_stack([member.logits(encoder, chunk, matrix) for member in members]))
+    return np.concatenate(chunk_logits).astype(np.float32)
 
 
-def _file_names(member: Member) -> list[str]:
-    return [f"{member.name}-{shard}.{EXTENSIONS[member.engine]}" for shard in range(len(member.weights))]
+def _weight_file_names(member: Member) -> list[str]:
+    extension = ENGINES[member.engine].extension
+    return [f"{member.name}-{shard}.{extension}" for shard in range(len(member.weights))]
+
+
+def _member_to_json(member: Member) -> dict[str, Any]:
+    return {
+        "name": member.name,
+        "engine": member.engine,
+        "trained_by": member.trained_by,
+        "rows": member.rows,
+        "weights": _weight_file_names(member),
+        "view": asdict(member.transform),
+        "importance": member.importance,
+    }
+
+
+def _member_from_json(entry: dict[str, Any], stored: StoredModel) -> Member:
+    return Member(
+        name=entry["name"],
+        engine=entry["engine"],
+        trained_by=entry["trained_by"],
+        rows=entry["rows"],
+        weights=[(stored.folder / name).read() for name in entry["weights"]],
+        transform=ColumnTransform(**entry["view"]),
+        importance=entry["importance"],
+    )
+
+
+def _route_to_json(route: Route) -> dict[str, Any]:
+    return {
+        "members": route.members,
+        "weights": route.weights,
+        "bias": route.bias,
+        "second_layer": route.second_layer,
+        "treatment": route.imputation,
+    }
+
+
+def _route_from_json(entry: dict[str, Any]) -> Route:
+    return Route(
+        members=entry["members"],
+        weights=entry["weights"],
+        bias=entry["bias"],
+        second_layer=entry["second_layer"],
+        imputation=entry["treatment"],
+    )

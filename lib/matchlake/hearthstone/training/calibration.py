@@ -1,113 +1,162 @@
-"""Fits each route's last step on held-out predictions, and measures it on predictions that it was not fitted on."""
+"""Fits each route's blend on out-of-fold logits, and measures it on rows that it was not fitted on."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from matchlake.hearthstone.features.encoder import TREATMENTS, FeatureEncoder, States, Treatment
+from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.encoder import IMPUTATIONS, FeatureEncoder
 from matchlake.hearthstone.model.win_model import Route
-from matchlake.hearthstone.training.sample import Block
-from matchlake.hearthstone.validation import metrics as measures
+from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.hearthstone.validation import binning, metrics
 
 log = logging.getLogger(__name__)
 
-# To try the unseen-card route, each part of the split has this share of the known cards hidden.
-HIDDEN_SHARE = 0.2
-# Logits for the states of one part, from models that were not fitted on that part.
-HeldOut = Callable[[States, int], np.ndarray]
+# To try the unseen-card route, each part of the split has this share of the known cards masked.
+MASKED_SHARE = 0.2
+# If masking touches no more of the rows than this, the unseen-card route is fitted on all of them.
+MIN_MASKED_ROW_SHARE = 0.05
+# The blend's L2 penalties. With a game's 50 rows counting as one, they are priors with a standard deviation of 0.5
+# for a weight, and of 0.1 for the bias, since the members know the base rate already.
+WEIGHT_PENALTY = 100
+BIAS_PENALTY = 2500
+
+
+@dataclass(frozen=True)
+class UncalibratedRoute:
+    """A route that has no blend yet, and the source of the logits that it is to blend."""
+
+    route: Route
+    # Given the holdout's snapshots of one part, and that part: logits from models that were not fitted on it.
+    out_of_fold_logits: Callable[[EncodedSnapshots, int], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Validation:
+    """The calibrated routes, with their rows for `ops.metrics` and `ops.curves`."""
+
     routes: dict[str, Route]
     metrics: pd.DataFrame
     curves: pd.DataFrame
 
 
 def validate(
-    space: FeatureEncoder,
-    held: Block,
-    routes: Mapping[str, tuple[Route, HeldOut]],
+    encoder: FeatureEncoder,
+    holdout: LabelledBatch,
+    known: UncalibratedRoute,
+    unseen: UncalibratedRoute,
     seed: int,
     leaderboard: dict[str, np.ndarray] | None = None,
 ) -> Validation:
-    """`leaderboard` has the members' held-out logits; by default they are what the known route blends."""
-    log.info("Calibrating on %s held-out rows", f"{len(held):,}")
-    route, held_out = routes["known"]
-    logits = by_part(held, held_out)
-    known, predictions = _calibrated(route, logits, held, space)
-    bins = measures.binned(predictions.assign(route="known"))
-    figures = [measures.metrics(bins).assign(member="stack")]
-    for name, own in (leaderboard or dict(zip(route.members, logits.T, strict=True))).items():
-        alone = measures.binned(predictions.assign(probability=special.expit(own)), ["all"])
-        figures.append(measures.metrics(alone).assign(member=name))
+    """Calibrate and measure both routes on a holdout that is sorted by part.
 
-    route, held_out = routes["unseen"]
-    hidden, masked = _with_cards_hidden(space, held, seed)
+    `leaderboard` has the holdout logits of the members to measure alone; by default, those that `known` blends.
+    """
+    log.info("Calibrating on %s held-out rows", f"{len(holdout):,}")
+    logits = np.concatenate([known.out_of_fold_logits(snapshots, part) for part, snapshots in _by_part(holdout)])
+    known_route, predictions = _calibrate(known.route, logits, holdout, encoder)
+    bins = binning.bin_predictions(predictions.assign(route="known"))
+    tables = [metrics.compute(bins).assign(member="stack")]
 
-    def treated(treatment: Treatment, states: States, part: int) -> np.ndarray:
-        return held_out(space.treated(states, treatment, hidden[part]), part)
+    if leaderboard is None:
+        leaderboard = dict(zip(known.route.members, logits.T, strict=True))
+    for name, member_logits in leaderboard.items():
+        tables.append(_overall_metrics(predictions.assign(probability=special.expit(member_logits)), name))
 
-    options = {}
-    for treatment in TREATMENTS:
-        logits = by_part(masked, partial(treated, treatment))
-        candidate, predictions = _calibrated(replace(route, treatment=treatment), logits, masked, space)
-        found = measures.metrics(measures.binned(predictions, ["all"])).assign(member="stack")
-        figures.append(found.assign(slice="treatment", slice_value=treatment))
-        options[found.value[found.metric == "log_loss"].iloc[0]] = candidate, found
-    unseen, found = options[min(options)]
-    figures.append(found.assign(slice="route", slice_value="unseen"))
-    return Validation({"known": known, "unseen": unseen}, pd.concat(figures, ignore_index=True), measures.curves(bins))
-
-
-def by_part(held: Block, held_out: HeldOut) -> np.ndarray:
-    """Logits in the order of `held`, whose rows must be sorted by part."""
-    return np.concatenate([held_out(held.states.take(held.part == part), part) for part in np.unique(held.part)])
-
-
-def blend(logits: np.ndarray, won: np.ndarray) -> tuple[np.ndarray, float]:
-    """Logistic regression with no negative weight, drawn toward a plain average when games are few."""
-    inputs = np.column_stack([logits, np.ones(len(won))])
-    average = np.append(np.full(logits.shape[1], 1 / logits.shape[1]), 0)
-    # With a game's 50 rows counting as one: a spread of 0.5 for a weight. The members know the base rate already, so
-    # the bias gets 0.1.
-    prior = np.append(np.full(logits.shape[1], 100), 2500)
-
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        z, gap = inputs @ weights, weights - average
-        loss = np.logaddexp(0, z).sum() - z @ won + prior * gap @ gap
-        return loss / len(won), (inputs.T @ (special.expit(z) - won) + 2 * prior * gap) / len(won)
-
-    bounds = [(0, None)] * logits.shape[1] + [(None, None)]
-    weights = optimize.minimize(objective, average, jac=True, bounds=bounds).x
-    return weights[:-1], float(weights[-1])
-
-
-def _calibrated(route: Route, logits: np.ndarray, held: Block, space: FeatureEncoder) -> tuple[Route, pd.DataFrame]:
-    honest = np.zeros(len(held))
-    for part in np.unique(held.part):
-        is_out = held.part == part
-        weights, bias = blend(logits[~is_out], held.won[~is_out])
-        honest[is_out] = logits[is_out] @ weights + bias
-    weights, bias = blend(logits, held.won)
-    turn, hero = (
-        held.states.numeric[:, space.features.index(name)].astype(int) for name in ("turn", "player_hero_card_id")
+    unseen_route, unseen_tables = _calibrate_unseen_route(unseen, holdout, encoder, seed)
+    return Validation(
+        routes={"known": known_route, "unseen": unseen_route},
+        metrics=pd.concat(tables + unseen_tables, ignore_index=True),
+        curves=metrics.curves(bins),
     )
-    predictions = held.labels.assign(probability=special.expit(honest), turn=turn, hero=hero)
+
+
+def fit_blend(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights and bias of a logistic regression with no negative weight, shrunk toward a plain average."""
+    row_count, member_count = logits.shape
+    # The bias is the last coefficient.
+    inputs = np.column_stack([logits, np.ones(row_count)])
+    average = np.append(np.full(member_count, 1 / member_count), 0)
+    penalty = np.append(np.full(member_count, WEIGHT_PENALTY), BIAS_PENALTY)
+    bounds = [(0, None)] * member_count + [(None, None)]
+
+    def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        blended = inputs @ coefficients
+        deviation = coefficients - average
+        loss = np.logaddexp(0, blended).sum() - blended @ labels + (penalty * deviation) @ deviation
+        gradient = inputs.T @ (special.expit(blended) - labels) + 2 * penalty * deviation
+        return loss / row_count, gradient / row_count
+
+    coefficients = optimize.minimize(loss_and_gradient, average, jac=True, bounds=bounds).x
+    return coefficients[:-1], float(coefficients[-1])
+
+
+def _by_part(holdout: LabelledBatch) -> Iterator[tuple[int, EncodedSnapshots]]:
+    for part in np.unique(holdout.parts):
+        yield part, holdout.snapshots.take(holdout.parts == part)
+
+
+def _calibrate(
+    route: Route, logits: np.ndarray, holdout: LabelledBatch, encoder: FeatureEncoder
+) -> tuple[Route, pd.DataFrame]:
+    """The route with a blend fitted on all rows, and predictions for each part by a blend fitted on the others."""
+    blended = np.zeros(len(holdout))
+    for part in np.unique(holdout.parts):
+        is_in_part = holdout.parts == part
+        weights, bias = fit_blend(logits[~is_in_part], holdout.labels[~is_in_part])
+        blended[is_in_part] = logits[is_in_part] @ weights + bias
+    predictions = holdout.metadata.assign(
+        probability=special.expit(blended),
+        turn=encoder.feature(holdout.snapshots, "turn").astype(int),
+        hero=encoder.feature(holdout.snapshots, "player_hero_card_id").astype(int),
+    )
+    weights, bias = fit_blend(logits, holdout.labels)
     return replace(route, weights=weights.tolist(), bias=bias), predictions
 
 
-def _with_cards_hidden(space: FeatureEncoder, held: Block, seed: int) -> tuple[np.ndarray, Block]:
-    """Which cards each part has hidden, and the rows that then have an unseen card."""
-    size, cards = len(space.vocabulary), held.states.cards
-    ranks = np.random.default_rng(seed).random((held.part.max() + 1, size + 1)).argsort(axis=1)
-    hidden = ranks < HIDDEN_SHARE * size
-    states = held.states.renamed(np.where(hidden[held.part[cards.owner], cards.name], -1, cards.name))
-    masked = Block(states, held.labels)
-    # With next to no cards there is nothing to hide, and the route is fitted like the other.
-    return hidden[:, :size], masked.take(states.has_unseen_cards) if states.has_unseen_cards.mean() > 0.05 else masked
+def _calibrate_unseen_route(
+    unseen: UncalibratedRoute, holdout: LabelledBatch, encoder: FeatureEncoder, seed: int
+) -> tuple[Route, list[pd.DataFrame]]:
+    """Mask some known cards, try each imputation, and keep the one with the least log loss. Also gives the metrics."""
+    masked, is_masked = _mask_cards(holdout, len(encoder.vocabulary), seed)
+    routes = {}
+    scores = {}
+    for imputation in IMPUTATIONS:
+        logits = []
+        for part, snapshots in _by_part(masked):
+            imputed = encoder.impute_unseen(snapshots, imputation, excluded=is_masked[part])
+            logits.append(unseen.out_of_fold_logits(imputed, part))
+        route = replace(unseen.route, imputation=imputation)
+        routes[imputation], predictions = _calibrate(route, np.concatenate(logits), masked, encoder)
+        scores[imputation] = _overall_metrics(predictions, "stack")
+
+    # A tie goes to the last.
+    best = min(reversed(IMPUTATIONS), key=lambda imputation: metrics.overall(scores[imputation])["log_loss"])
+    tables = [table.assign(slice="treatment", slice_value=imputation) for imputation, table in scores.items()]
+    tables.append(scores[best].assign(slice="route", slice_value="unseen"))
+    return routes[best], tables
+
+
+def _mask_cards(holdout: LabelledBatch, vocabulary_size: int, seed: int) -> tuple[LabelledBatch, np.ndarray]:
+    """Make a random share of the vocabulary unseen in each part.
+
+    Returns the rows that then have an unseen card, and by part and card whether it was masked.
+    """
+    cards = holdout.snapshots.cards
+    # The extra last column is where UNSEEN, which is -1, lands.
+    shape = (holdout.parts.max() + 1, vocabulary_size + 1)
+    random_ranks = np.random.default_rng(seed).random(shape).argsort(axis=1)
+    is_masked = random_ranks < MASKED_SHARE * vocabulary_size
+    snapshots = holdout.snapshots.with_cards_masked(is_masked[holdout.parts[cards.snapshot_index], cards.name_index])
+    masked = LabelledBatch(snapshots, holdout.metadata)
+    if snapshots.has_unseen_cards.mean() > MIN_MASKED_ROW_SHARE:
+        masked = masked.take(snapshots.has_unseen_cards)
+    return masked, is_masked[:, :vocabulary_size]
+
+
+def _overall_metrics(predictions: pd.DataFrame, member: str) -> pd.DataFrame:
+    return metrics.compute(binning.bin_predictions(predictions, ["all"])).assign(member=member)

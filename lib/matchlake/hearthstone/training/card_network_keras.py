@@ -1,4 +1,4 @@
-"""Trains the card network, on the driver."""
+"""Trains the card network, on the driver. `model/card_network.py` describes it, and serves it without Keras."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,119 +7,174 @@ from typing import Any
 import numpy as np
 
 from matchlake.hearthstone.features.cards import ZONES
-from matchlake.hearthstone.features.encoder import FeatureEncoder, States
+from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.card_network import Weights
+from matchlake.hearthstone.model.transforms import arcsinh_scale
 from matchlake.lake.models.networks import adamw, fit, keras, named_weights, tf
 
 ops = keras.ops
+Inputs = dict[str, np.ndarray]
+# The context's mean and scale are estimated from this many rows.
+SCALING_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     card_width: int = 16
-    width: int = 64
-    deeper_width: int = 32
+    first_width: int = 64
+    second_width: int = 32
     steps: int = 2000
-    batch: int = 1024
+    batch_size: int = 1024
     learning_rate: float = 0.005
     weight_decay: float = 0.3
-    # How often a card's name, or a snapshot's heroes, are hidden: a new one is then an ordinary input.
-    hide_cards: float = 0.3
-    hide_heroes: float = 0.15
+    # How often a card's name, or a snapshot's heroes, are masked: a new one is then an ordinary input.
+    card_dropout: float = 0.3
+    hero_dropout: float = 0.15
 
 
 class CardNetworks(keras.Model):
-    def __init__(self, networks: int, attributes: int, identities: int, context: int, settings: Settings) -> None:
+    """Independent networks, one for each fold, that are trained in one pass over the same batches."""
+
+    def __init__(
+        self,
+        networks: int,
+        attribute_count: int,
+        embedding_rows: int,
+        context_width: int,
+        hyperparameters: Hyperparameters,
+    ) -> None:
         super().__init__()
-        card, width, deeper = settings.card_width, settings.width, settings.deeper_width
+        card_width = hyperparameters.card_width
+        first_width = hyperparameters.first_width
+        second_width = hyperparameters.second_width
+        # Each weight's shape, and the standard deviation of its initial values.
         shapes = {
-            "attributes": ((attributes, networks * card), 0.2),
-            "identities": ((identities, networks * card), 0.0),
-            "context": ((networks, context, width), 0.5 * context**-0.5),
-            "sets": ((networks, len(ZONES) * card, width), 0.05),
-            "bias": ((networks, 1, width), 0.0),
-            "deeper": ((networks, width, deeper), width**-0.5),
-            "deeper_bias": ((networks, 1, deeper), 0.0),
-            "output": ((networks, deeper, 1), deeper**-0.5),
-            "skip": ((networks, width, 1), 0.05),
+            "attributes": ((attribute_count, networks * card_width), 0.2),
+            "identities": ((embedding_rows, networks * card_width), 0.0),
+            "context": ((networks, context_width, first_width), 0.5 * context_width**-0.5),
+            "sets": ((networks, len(ZONES) * card_width, first_width), 0.05),
+            "bias": ((networks, 1, first_width), 0.0),
+            "deeper": ((networks, first_width, second_width), first_width**-0.5),
+            "deeper_bias": ((networks, 1, second_width), 0.0),
+            "output": ((networks, second_width, 1), second_width**-0.5),
+            "skip": ((networks, first_width, 1), 0.05),
         }
-        self.networks, self.card_width = networks, card
-        self.named = named_weights(self, shapes)
+        self.networks = networks
+        self.card_width = card_width
+        self.weights_by_name = named_weights(self, shapes)
         self.built = True
 
     def call(self, inputs: dict[str, Any]) -> Any:
-        weights, rows = self.named, ops.shape(inputs["context"])[0]
-        # A name only adds to what the attributes say, so the rows for unseen cards stay zero.
-        is_named = ops.cast(inputs["identities"][:, None] >= len(ZONES), "float32")
-        named = tf.gather(weights["identities"], inputs["identities"]) * is_named
-        cards = ops.relu(inputs["attributes"] @ weights["attributes"] + named)
-        pooled = tf.math.unsorted_segment_sum(cards, inputs["sets"], rows * len(ZONES))
-        pooled = ops.transpose(ops.reshape(pooled, (-1, len(ZONES), self.networks, self.card_width)), (2, 0, 1, 3))
-        pooled = ops.reshape(pooled, (self.networks, -1, len(ZONES) * self.card_width))
-        hidden = ops.relu(
-            ops.einsum("rc,ncw->nrw", inputs["context"], weights["context"])
-            + pooled @ weights["sets"]
-            + weights["bias"]
-        )
-        deeper = ops.relu(hidden @ weights["deeper"] + weights["deeper_bias"])
-        return ops.transpose((deeper @ weights["output"] + hidden @ weights["skip"])[:, :, 0])
+        """Logits: a row for each snapshot, a column for each network."""
+        weights = self.weights_by_name
+        zone_sums = self._zone_sums(inputs)
+        context = ops.einsum("rc,ncw->nrw", inputs["context"], weights["context"])
+        first_layer = ops.relu(context + zone_sums @ weights["sets"] + weights["bias"])
+        second_layer = ops.relu(first_layer @ weights["deeper"] + weights["deeper_bias"])
+        output = second_layer @ weights["output"] + first_layer @ weights["skip"]
+        return ops.transpose(output[:, :, 0])
 
-
-def inputs_of(scaling: Weights, space: FeatureEncoder, states: States, capacity: int) -> dict[str, np.ndarray]:
-    def padded(values: np.ndarray, fill: int = 0) -> np.ndarray:
-        result = np.full((capacity, *values.shape[1:]), fill, values.dtype)
-        result[: len(values)] = values[:capacity]
-        return result
-
-    return {
-        "context": card_network.context(scaling, space, states),
-        "attributes": padded(card_network.card_attributes(states.cards.stats)),
-        "identities": padded(card_network.identities(states.cards)),
-        "sets": padded(card_network.sets(states.cards), -1),  # A negative set is left out of the sums.
-    }
+    def _zone_sums(self, inputs: dict[str, Any]) -> Any:
+        weights = self.weights_by_name
+        snapshot_count = ops.shape(inputs["context"])[0]
+        # A name only adds to what the attributes say, so the embedding's rows for unseen cards stay zero.
+        is_known = ops.cast(inputs["embedding_rows"][:, None] >= len(ZONES), "float32")
+        embedded = tf.gather(weights["identities"], inputs["embedding_rows"]) * is_known
+        cards = ops.relu(inputs["attributes"] @ weights["attributes"] + embedded)
+        sums = tf.math.unsorted_segment_sum(cards, inputs["segment_ids"], snapshot_count * len(ZONES))
+        sums = ops.reshape(sums, (-1, len(ZONES), self.networks, self.card_width))
+        sums = ops.transpose(sums, (2, 0, 1, 3))
+        return ops.reshape(sums, (self.networks, -1, len(ZONES) * self.card_width))
 
 
 def train(
-    space: FeatureEncoder,
-    states: States,
-    won: np.ndarray,
+    encoder: FeatureEncoder,
+    snapshots: EncodedSnapshots,
+    labels: np.ndarray,
     folds: np.ndarray,
     networks: int,
-    settings: Settings,
+    hyperparameters: Hyperparameters,
     seed: int,
 ) -> tuple[Weights, CardNetworks]:
-    """Network n is fitted on the rows whose fold is not n."""
+    """Fit network n on the rows whose fold is not n. Returns the arrays to store, and the Keras model."""
     keras.utils.set_random_seed(seed)
     random = np.random.default_rng(seed)
-    measures = card_network.softened(space.measures(states.take(random.permutation(len(states))[:50_000])))
-    # A feature that never varied has learnt nothing, so it must stay silent when it does.
-    spread = measures.std(axis=0)
-    scaling = {"mean": measures.mean(axis=0), "scale": ((spread > 1e-4) / (spread + 0.05)).astype(np.float32)}
-
-    rows = min(settings.batch, len(states))
+    scaling = _fit_scaling(encoder, snapshots, random)
+    batch_size = min(hyperparameters.batch_size, len(snapshots))
     # Compiled code needs one shape: a batch's cards are padded, or in rare cases cut, to this many.
-    capacity = int(1.1 * rows * states.cards.total().mean()) + 64
+    card_capacity = int(1.1 * batch_size * snapshots.cards.count_per_snapshot().mean()) + 64
 
-    def batches() -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
-        while True:
-            for chosen in random.permutation(len(states))[: len(states) // rows * rows].reshape(-1, rows):
-                batch = states.take(chosen)
-                # The share of hidden cards varies by row, from a known deck to a wholly new one.
-                share = random.beta(0.7, 0.7 / settings.hide_cards - 0.7, rows)[batch.cards.owner]
-                batch = batch.renamed(np.where(random.random(len(share)) < share, -1, batch.cards.name))
-                inputs = inputs_of(scaling, space, batch, capacity)
-                inputs["context"][random.random(rows) < settings.hide_heroes, len(spread) :] = 0
-                yield (
-                    inputs,
-                    np.column_stack([won[chosen], folds[chosen, None] != np.arange(networks)]).astype(np.float32),
-                )
+    def batches() -> Iterator[tuple[Inputs, np.ndarray]]:
+        for rows in _shuffled_batches(len(snapshots), batch_size, random):
+            batch = _drop_card_names(snapshots.take(rows), hyperparameters.card_dropout, random)
+            inputs = network_inputs(scaling, encoder, batch, card_capacity)
+            drops_heroes = random.random(batch_size) < hyperparameters.hero_dropout
+            first_hero_column = len(scaling["mean"])
+            inputs["context"][drops_heroes, first_hero_column:] = 0
+            trains_network = folds[rows, None] != np.arange(networks)
+            yield inputs, np.column_stack([labels[rows], trains_network]).astype(np.float32)
 
-    def loss(targets: Any, logits: Any) -> Any:
-        return ops.sum((ops.softplus(logits) - logits * targets[:, :1]) * targets[:, 1:], axis=1)
+    example, _ = next(batches())
+    model = CardNetworks(
+        networks,
+        attribute_count=example["attributes"].shape[1],
+        embedding_rows=(len(encoder.vocabulary) + 1) * len(ZONES),
+        context_width=example["context"].shape[1],
+        hyperparameters=hyperparameters,
+    )
+    optimizer = adamw(hyperparameters.steps, hyperparameters.learning_rate, hyperparameters.weight_decay)
+    fit(model, optimizer, _masked_log_loss, batches(), hyperparameters.steps)
+    return scaling | {name: weight.numpy() for name, weight in model.weights_by_name.items()}, model
 
-    sizes = {name: values.shape[-1] for name, values in next(batches())[0].items()}
-    identities = (len(space.vocabulary) + 1) * len(ZONES)
-    model = CardNetworks(networks, sizes["attributes"], identities, sizes["context"], settings)
-    fit(model, adamw(settings.steps, settings.learning_rate, settings.weight_decay), loss, batches(), settings.steps)
-    return scaling | {name: weight.numpy() for name, weight in model.named.items()}, model
+
+def network_inputs(
+    scaling: Weights, encoder: FeatureEncoder, snapshots: EncodedSnapshots, card_capacity: int
+) -> Inputs:
+    """What `CardNetworks` is called with. The arrays that have a row for each card get `card_capacity` rows."""
+    cards = snapshots.cards
+    return {
+        "context": card_network.context_features(scaling, encoder, snapshots),
+        "attributes": _pad(card_network.card_attributes(cards.stats), card_capacity, fill=0),
+        "embedding_rows": _pad(card_network.embedding_rows(cards), card_capacity, fill=0),
+        # A negative segment is left out of the sums.
+        "segment_ids": _pad(card_network.segment_ids(cards), card_capacity, fill=-1),
+    }
+
+
+def _pad(values: np.ndarray, length: int, fill: int) -> np.ndarray:
+    padded = np.full((length, *values.shape[1:]), fill, values.dtype)
+    padded[: len(values)] = values[:length]
+    return padded
+
+
+def _fit_scaling(encoder: FeatureEncoder, snapshots: EncodedSnapshots, random: np.random.Generator) -> Weights:
+    """The mean to subtract from each continuous feature, and the factor to multiply it by."""
+    rows = random.permutation(len(snapshots))[:SCALING_ROWS]
+    values = arcsinh_scale(encoder.continuous_features(snapshots.take(rows)))
+    deviation = values.std(axis=0)
+    # A feature that never varied has learnt nothing, so it must stay silent when it does.
+    scale = np.where(deviation > 1e-4, 1 / (deviation + 0.05), 0)
+    return {"mean": values.mean(axis=0), "scale": scale.astype(np.float32)}
+
+
+def _shuffled_batches(row_count: int, batch_size: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """The row indices of each batch, epoch after epoch. An epoch's last, partial batch is dropped."""
+    rows_in_full_batches = row_count // batch_size * batch_size
+    while True:
+        yield from random.permutation(row_count)[:rows_in_full_batches].reshape(-1, batch_size)
+
+
+def _drop_card_names(batch: EncodedSnapshots, mean_rate: float, random: np.random.Generator) -> EncodedSnapshots:
+    """Mask cards at a rate that varies by snapshot, from a known deck to a wholly new one."""
+    snapshot_rates = random.beta(0.7, 0.7 / mean_rate - 0.7, len(batch))
+    card_rates = snapshot_rates[batch.cards.snapshot_index]
+    return batch.with_cards_masked(random.random(len(card_rates)) < card_rates)
+
+
+def _masked_log_loss(targets: Any, logits: Any) -> Any:
+    """A row of `targets` has the label, then for each network whether it may learn from the row."""
+    labels = targets[:, :1]
+    trains_network = targets[:, 1:]
+    return ops.sum((ops.softplus(logits) - logits * labels) * trains_network, axis=1)

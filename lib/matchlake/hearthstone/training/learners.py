@@ -1,73 +1,104 @@
 """Learners that fit in one task. Each takes a matrix and labels, and returns weights in an open format."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from matchlake.hearthstone.model.members import Fit, linear_terms
+from matchlake.hearthstone.model.transforms import arcsinh_scale
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.registry import pack
 
 Parameters = dict[str, Any]
+# Left to itself, LightGBM first times both ways of building its histograms.
+LIGHTGBM_DEFAULTS: Parameters = {"force_col_wise": True}
+L1_SELECTION_ROWS = 30_000
 
 
-def require_both_outcomes(won: np.ndarray) -> None:
-    if len(np.unique(won)) < 2:
+@dataclass(frozen=True)
+class FitResult:
+    """One fitted model, in the form in which its engine stores it."""
+
+    weights: bytes
+    rows: int
+    # One for each column of the matrix that it was fitted on.
+    importance: np.ndarray
+
+
+def require_both_outcomes(labels: np.ndarray) -> None:
+    if len(np.unique(labels)) < 2:
         raise MatchlakeError("a part of the split has only wins or only losses; ingest more games of both outcomes")
 
 
-def lightgbm(matrix: np.ndarray, won: np.ndarray, parameters: Parameters, seed: int) -> Fit:
+def fit_lightgbm(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
     import lightgbm
 
-    settings = {"objective": "binary", "verbose": -1, "seed": seed, "force_col_wise": True} | parameters
-    booster = lightgbm.train(settings, lightgbm.Dataset(matrix, won))
-    return Fit(booster.model_to_string().encode(), len(won), booster.feature_importance("gain"))
+    parameters = {"objective": "binary", "verbose": -1, "seed": seed} | LIGHTGBM_DEFAULTS | parameters
+    booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, labels))
+    return FitResult(booster.model_to_string().encode(), len(labels), booster.feature_importance("gain"))
 
 
-def xgboost(matrix: np.ndarray, won: np.ndarray, parameters: Parameters, seed: int) -> Fit:
+def fit_xgboost(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
     import xgboost
 
-    model = xgboost.XGBClassifier(random_state=seed, importance_type="total_gain", **parameters).fit(matrix, won)
-    return Fit(bytes(model.get_booster().save_raw("ubj")), len(won), model.feature_importances_)
+    model = xgboost.XGBClassifier(random_state=seed, importance_type="total_gain", **parameters).fit(matrix, labels)
+    return FitResult(bytes(model.get_booster().save_raw("ubj")), len(labels), model.feature_importances_)
 
 
-def forest(matrix: np.ndarray, won: np.ndarray, parameters: Parameters, seed: int) -> Fit:
+def fit_forest(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
+    """A random forest; with the parameter `extra_trees`, extremely randomised trees."""
     import treelite
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-    settings = dict(parameters)
-    kind = ExtraTreesClassifier if settings.pop("extra", False) else RandomForestClassifier
-    model = kind(random_state=seed, **settings).fit(matrix, won)
-    return Fit(treelite.sklearn.import_model(model).serialize_bytes(), len(won), model.feature_importances_)
+    parameters = dict(parameters)
+    classifier = ExtraTreesClassifier if parameters.pop("extra_trees", False) else RandomForestClassifier
+    model = classifier(random_state=seed, **parameters).fit(matrix, labels)
+    return FitResult(treelite.sklearn.import_model(model).serialize_bytes(), len(labels), model.feature_importances_)
 
 
-def linear(matrix: np.ndarray, won: np.ndarray, parameters: Parameters, seed: int) -> Fit:
-    """Logistic regression; with `l1`, on the columns that an L1 fit of that strength selects."""
+def fit_linear(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
+    """Logistic regression with the inverse L2 strength `C`.
+
+    With `arcsinh`, large values are compressed first. With `l1`, an L1 fit with that `C` first selects the columns.
+    """
     from sklearn.linear_model import LogisticRegression
 
-    curved = parameters.get("curved", False)
-    terms = linear_terms(matrix, curved)
-    # The added constant keeps a rare card's column from being blown up to unit variance.
-    mean, spread = terms.mean(axis=0), terms.std(axis=0) + 0.05
-    terms = (terms - mean) / spread
-    chosen = np.ones(terms.shape[1], bool)
+    uses_arcsinh = parameters.get("arcsinh", False)
+    inputs = arcsinh_scale(matrix) if uses_arcsinh else matrix
+    mean = inputs.mean(axis=0)
+    scale = inputs.std(axis=0) + 0.05  # The constant keeps a rare card's column from being blown up to unit variance.
+    inputs = (inputs - mean) / scale
+
+    is_selected = np.ones(inputs.shape[1], bool)
     with warnings.catch_warnings(action="ignore"):  # Stopping short of convergence is part of the regularisation.
         if "l1" in parameters:
-            some = slice(30_000)  # Rows come in random order.
-            lasso = LogisticRegression(l1_ratio=1, solver="liblinear", C=parameters["l1"], tol=1e-2, random_state=seed)
-            selected = lasso.fit(terms[some], won[some]).coef_[0] != 0
-            chosen = selected if selected.any() else chosen
-        model = LogisticRegression(C=parameters["C"], max_iter=60).fit(terms[:, chosen], won)
-    standardised = np.zeros(len(chosen), np.float32)
-    standardised[chosen] = model.coef_[0]
-    coefficients = standardised / spread
+            is_selected = _select_by_l1(inputs, labels, parameters["l1"], seed)
+        model = LogisticRegression(C=parameters["C"], max_iter=60).fit(inputs[:, is_selected], labels)
+
+    standardised_coefficients = np.zeros(len(is_selected), np.float32)
+    standardised_coefficients[is_selected] = model.coef_[0]
+    # The standardisation is folded into the stored weights.
+    coefficients = standardised_coefficients / scale
     arrays = {
         "coefficients": coefficients,
         "intercept": model.intercept_[0] - mean @ coefficients,
-        "curved": np.array(curved),
+        "curved": np.array(uses_arcsinh),
     }
-    return Fit(pack(arrays), len(won), np.abs(standardised))
+    return FitResult(pack(arrays), len(labels), np.abs(standardised_coefficients))
 
 
-LEARNERS = {learner.__name__: learner for learner in (lightgbm, xgboost, forest, linear)}
+def _select_by_l1(inputs: np.ndarray, labels: np.ndarray, inverse_strength: float, seed: int) -> np.ndarray:
+    """Mark the columns that an L1 fit gives a weight; all of them, if it gives none."""
+    from sklearn.linear_model import LogisticRegression
+
+    lasso = LogisticRegression(l1_ratio=1, solver="liblinear", C=inverse_strength, tol=1e-2, random_state=seed)
+    lasso.fit(inputs[:L1_SELECTION_ROWS], labels[:L1_SELECTION_ROWS])  # Rows come in random order.
+    has_weight = lasso.coef_[0] != 0
+    if not has_weight.any():
+        return np.ones_like(has_weight)
+    return has_weight
+
+
+# By the engine that serves the result.
+LEARNERS = {"lightgbm": fit_lightgbm, "xgboost": fit_xgboost, "forest": fit_forest, "linear": fit_linear}

@@ -1,138 +1,140 @@
-"""Labelled rows as blocks of arrays that stay on the executors, and fitting learners to them there."""
+"""The training sample: encoded once, cached on the executors, and worked on there."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.features.encoder import FeatureEncoder, States
-from matchlake.lake import wide
-from matchlake.lake.spark.frames import collect_arrow
+from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.lake.tables.batches import map_batches
 
-# `dataset` and `gamestate_id` are not carried: `rank` orders the rows the same way in every run.
-CARRIED = ("decision", "part", "rank")
-
-
-@dataclass(frozen=True)
-class Block:
-    states: States
-    # `decision`, `part`, `rank` and a hash of `group`.
-    labels: pd.DataFrame
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    @property
-    def won(self) -> np.ndarray:
-        return self.labels.decision.to_numpy()
-
-    @property
-    def part(self) -> np.ndarray:
-        return self.labels.part.to_numpy()
-
-    def take(self, rows: np.ndarray) -> "Block":
-        return Block(self.states.take(rows), self.labels.iloc[rows].reset_index(drop=True))
-
-    @staticmethod
-    def concat(blocks: Sequence["Block"]) -> "Block":
-        """In order of rank, so that the result does not depend on how Spark cut the rows up."""
-        whole = Block(
-            States.concat([b.states for b in blocks]), pd.concat([b.labels for b in blocks], ignore_index=True)
-        )
-        return whole.take(np.argsort(whole.labels["rank"].to_numpy()))
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Some of a sample: the rows of these parts (all if None) whose rank is in this range."""
+class Subset:
+    """Describes some rows of a sample: those in these parts (all if None) whose `sample_key` is in this range."""
 
-    parts: tuple[int, ...] | None = None
-    ranks: tuple[float, float] = (0.0, 1.0)
+    parts: tuple[int, ...] | None
+    min_key: float
+    max_key: float
 
-    def of(self, block: Block) -> Block:
-        is_chosen = block.labels["rank"].between(*self.ranks, inclusive="left").to_numpy()
-        return block.take(is_chosen & np.isin(block.part, self.parts) if self.parts else is_chosen)
+    def select(self, batch: LabelledBatch) -> LabelledBatch:
+        """The rows of the batch that are in the subset."""
+        is_selected = batch.metadata.sample_key.between(self.min_key, self.max_key, inclusive="left").to_numpy()
+        if self.parts:
+            is_selected = is_selected & np.isin(batch.parts, self.parts)
+        return batch.take(is_selected)
 
-    def shards(self, count: int) -> list["Rows"]:
-        edges = np.linspace(*self.ranks, count + 1)
-        return [replace(self, ranks=(edges[number], edges[number + 1])) for number in range(count)]
+    def shards(self, count: int) -> list["Subset"]:
+        """Cut the subset into disjoint ones of about equal size."""
+        edges = np.linspace(self.min_key, self.max_key, count + 1)
+        return [replace(self, min_key=low, max_key=high) for low, high in pairwise(edges)]
 
 
 @dataclass(frozen=True)
 class Sample:
-    space: FeatureEncoder
-    # One pickled block a row. Spark moves these as bytes, far faster than a hundred columns; they are never stored.
-    blocks: DataFrame
-    # How many labelled rows there are, and the share of them that the blocks hold.
+    """A random sample of the labelled rows. Call `unpersist` when done with it."""
+
+    encoder: FeatureEncoder
+    # One pickled LabelledBatch a row. Spark moves bytes far faster than a hundred columns; they are never stored.
+    batches: DataFrame
+    # How many labelled rows there are, and the fraction of them that is in the sample.
     population: int
     fraction: float
+    # The share of the rows in each part of the split.
     shares: Sequence[float]
 
     @classmethod
     def draw(
-        cls, space: FeatureEncoder, rows: DataFrame, population: int, most: int, shares: Sequence[float]
+        cls, encoder: FeatureEncoder, rows: DataFrame, population: int, max_rows: int, shares: Sequence[float]
     ) -> "Sample":
-        def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Sample and encode about `max_rows` of the `population` rows that `splits.split` gave."""
+
+        def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
-                labels = batch.select([*CARRIED, "group"]).to_pandas()
-                yield pa.record_batch({"block": [pickle.dumps(Block(space.states(batch), labels))]})
+                metadata = batch.select(["decision", "part", "sample_key", "group"]).to_pandas()
+                yield pa.record_batch({"batch": [pickle.dumps(LabelledBatch(encoder.encode(batch), metadata))]})
 
-        fraction = min(most / population, 1.0)
-        chosen, labels = rows.where(F.col("rank") < fraction), [*CARRIED, F.xxhash64("group").alias("group")]
-        blocks = wide.map_batches(chosen, space.inputs, labels, pack, "block binary")  # type: ignore[arg-type]
-        return cls(space, blocks.cache(), population, fraction, shares)
+        fraction = min(max_rows / population, 1.0)
+        sampled = rows.where(F.col("sample_key") < fraction)
+        metadata_columns: list[Column | str] = ["decision", "part", "sample_key", F.xxhash64("group").alias("group")]
+        batches = map_batches(sampled, encoder.input_columns, metadata_columns, encode, "batch binary")
+        return cls(encoder, batches.cache(), population, fraction, shares)
 
-    def rows(self, most: int, parts: Sequence[int] | None = None) -> Rows:
-        """About this many rows, from these parts."""
-        share = sum(self.shares[part] for part in parts) if parts else 1.0
-        return Rows(tuple(parts) if parts else None, (0.0, min(most / (self.population * share), self.fraction)))
+    def unpersist(self) -> None:
+        self.batches.unpersist()
 
-    def size(self, rows: Rows) -> int:
-        """About how many there are."""
-        share = sum(self.shares[part] for part in rows.parts) if rows.parts else 1.0
-        return round(self.population * share * (rows.ranks[1] - rows.ranks[0]))
+    def subset(self, max_rows: int, parts: Sequence[int] | None = None) -> Subset:
+        """About this many rows from these parts, or as many as the sample has."""
+        max_key = min(max_rows / self._population_of(parts), self.fraction)
+        return Subset(tuple(parts) if parts else None, 0.0, max_key)
 
-    def collect(self, rows: Rows) -> Block:
-        is_all = rows == Rows(None, (0.0, self.fraction))
-        chosen = self.blocks if is_all else self._dealt([rows])
-        return Block.concat(
-            [pickle.loads(block.as_buffer()) for block in collect_arrow(chosen.select("block"))["block"]]
-        )
+    def size(self, subset: Subset) -> int:
+        """The expected number of rows in a subset. Nothing is counted."""
+        return round(self._population_of(subset.parts) * (subset.max_key - subset.min_key))
 
-    def map(self, rows: Rows, function: Callable[[Block], pa.RecordBatch], schema: str) -> DataFrame:
-        def each(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                chosen = (rows.of(pickle.loads(block.as_buffer())) for block in batch["block"])
-                yield from (function(block) for block in chosen if len(block))
+    def collect(self, subset: Subset) -> LabelledBatch:
+        """Bring a subset to the driver."""
+        is_whole_sample = subset == Subset(None, 0.0, self.fraction)
+        batches = self.batches if is_whole_sample else self._batches_by_task([subset])
+        return LabelledBatch.concat([pickle.loads(row.batch) for row in batches.select("batch").collect()])
 
-        return self.blocks.mapInArrow(each, schema)
+    def map(self, subset: Subset, function: Callable[[LabelledBatch], pa.RecordBatch], schema: str) -> DataFrame:
+        """Turn a subset into a Spark frame, a batch at a time."""
 
-    def fit(self, tasks: Sequence[tuple[Rows, Callable[[Block], Any]]]) -> list[Any]:
-        """Call each function on its rows, all at once, each in a pandas UDF on an executor."""
+        def map_partition(record_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for record_batch in record_batches:
+                for batch in _unpickle(record_batch["batch"]):
+                    selected = subset.select(batch)
+                    if len(selected):
+                        yield function(selected)
+
+        return self.batches.mapInArrow(map_partition, schema)
+
+    def run_tasks(self, tasks: Sequence[tuple[Subset, Callable[[LabelledBatch], Result]]]) -> list[Result]:
+        """Call each function on the whole of its subset, in parallel pandas UDFs. The results are in the same order."""
+        subsets = [subset for subset, _ in tasks]
         functions = [function for _, function in tasks]
 
-        def call(blocks: pd.DataFrame) -> pd.DataFrame:
-            task = blocks.task.iloc[0]
-            result = functions[task](Block.concat([pickle.loads(block) for block in blocks.block]))
+        def run_task(rows: pd.DataFrame) -> pd.DataFrame:
+            task = rows.task.iloc[0]
+            batch = LabelledBatch.concat([pickle.loads(pickled) for pickled in rows.batch])
+            result = functions[task](batch)
             return pd.DataFrame({"task": [task], "result": [pickle.dumps(result)]})
 
         # Spare partitions keep tasks from queueing behind one another.
-        dealt = self._dealt([rows for rows, _ in tasks]).repartition(min(4 * len(tasks) - 1, 97), "task")
-        results = dealt.groupBy("task").applyInPandas(call, "task int, result binary").collect()
-        return [pickle.loads(row.result) for row in sorted(results)]
+        partitions = min(4 * len(tasks) - 1, 97)
+        by_task = self._batches_by_task(subsets).repartition(partitions, "task").groupBy("task")
+        rows = by_task.applyInPandas(run_task, "task int, result binary").collect()
+        return [pickle.loads(row.result) for row in sorted(rows, key=lambda row: row.task)]
 
-    def _dealt(self, selections: Sequence[Rows]) -> DataFrame:
-        def deal(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                for packed in batch["block"]:
-                    block = pickle.loads(packed.as_buffer())
-                    chosen = [pickle.dumps(rows.of(block)) for rows in selections]
-                    yield pa.record_batch({"task": pa.array(range(len(chosen)), pa.int32()), "block": chosen})
+    def _population_of(self, parts: Sequence[int] | None) -> float:
+        if not parts:
+            return self.population
+        return self.population * sum(self.shares[part] for part in parts)
 
-        return self.blocks.mapInArrow(deal, "task int, block binary")
+    def _batches_by_task(self, subsets: Sequence[Subset]) -> DataFrame:
+        """Each subset's rows of each batch, with the subset's index as `task`."""
+
+        def select(record_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            tasks = pa.array(range(len(subsets)), pa.int32())
+            for record_batch in record_batches:
+                for batch in _unpickle(record_batch["batch"]):
+                    selections = [pickle.dumps(subset.select(batch)) for subset in subsets]
+                    yield pa.record_batch({"task": tasks, "batch": selections})
+
+        return self.batches.mapInArrow(select, "task int, batch binary")
+
+
+def _unpickle(column: pa.Array) -> Iterator[LabelledBatch]:
+    for pickled in column:
+        yield pickle.loads(pickled.as_buffer())

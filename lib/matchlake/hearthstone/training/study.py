@@ -1,22 +1,22 @@
-"""The paper's Tables II and III: LightGBM at learning rate 1 over tree sizes, under both kinds of split."""
+"""The paper's Tables II and III: LightGBM at learning rate 1 over a grid of tree sizes, under both kinds of split."""
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyspark import Broadcast
 from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
-from matchlake.hearthstone.analysis import shift
 from matchlake.hearthstone.features.encoder import FeatureEncoder
-from matchlake.hearthstone.features.extraction import FEATURE_CACHE
+from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
 from matchlake.hearthstone.tables import STUDY
-from matchlake.hearthstone.training import tuning
+from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.training.learners import require_both_outcomes
-from matchlake.hearthstone.training.sample import Block, Sample
-from matchlake.hearthstone.training.train import labelled_rows, space_of
+from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.validation import splits
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
@@ -24,106 +24,135 @@ from matchlake.lake.summary import Summary
 
 log = logging.getLogger(__name__)
 
+# The grid's two axes.
 LEAVES = (10, 100, 1000, 10_000)
-ROWS_IN_LEAF = (1, 10, 100, 1000, 10_000)
-MOST_ROUNDS, PATIENCE = 3000, 10
+MIN_ROWS_IN_LEAF = (1, 10, 100, 1000, 10_000)
+MAX_ROUNDS = 3000
+PATIENCE = 10
 TEST_ROWS = 100_000
+TABLE_TITLES = {"holdout_auc": "Table II: AUC on B and C", "test_auc": "Table III: AUC on the test dataset"}
+SPLIT_TITLES = {"games": "split by game", "rows": "split by row (leaky)"}
+# One point of the grid: a row of `hearthstone.study`.
+Cell = dict[str, Any]
 
 
 def study(lake: Lake, datasets: Sequence[str], test: str | None, max_rows: int, seed: int) -> Summary:
+    """Fit the grid under both splits, store it in `hearthstone.study`, and show it as the paper's tables."""
     if test in datasets:
         raise UsageError("--test must be another dataset than those trained on")
-    FEATURE_CACHE.refresh(lake)
-    labelled = labelled_rows(lake, datasets)
-    splits_made = {by: splits.split(labelled, splits.A_B_C, by, seed) for by in ("games", "rows")}  # type: ignore[arg-type]
-    rows, population = splits_made["games"]
-    space = space_of(shift.profile_of(rows, population))
-    judged = lake.spark.sparkContext.broadcast(_test_block(lake, space, test, seed))
+    labelled = splits.labelled_rows(lake, datasets)
+    split_by_game, population = splits.split(labelled, splits.PAPER_SHARES, "games", seed)
+    split_by_row, _ = splits.split(labelled, splits.PAPER_SHARES, "rows", seed)
+    encoder = fit_encoder(profile_of(split_by_game, population))
+    test_batch = lake.spark.sparkContext.broadcast(_collect_test_rows(lake, encoder, test, seed))
+
     cells = []
-    for by, (rows, _) in splits_made.items():
-        log.info("Fitting %d cells, split by %s", len(LEAVES) * len(ROWS_IN_LEAF), by)
-        sample = Sample.draw(space, rows, population, max_rows * 4 // 3, splits.A_B_C)
-        tasks = [
-            (
-                sample.rows(population),
-                lambda block, leaves=leaves, by=by: _cells(space, block, judged.value, leaves, by == "rows", seed),
-            )
-            for leaves in LEAVES
-        ]
-        cells += [cell | {"split": by, "is_leaky": by == "rows"} for found in sample.fit(tasks) for cell in found]  # type: ignore[arg-type]
-        sample.blocks.unpersist()
+    for split, rows in (("games", split_by_game), ("rows", split_by_row)):
+        log.info("Fitting %d cells, split by %s", len(LEAVES) * len(MIN_ROWS_IN_LEAF), split)
+        # A is three quarters of the sample.
+        sample = Sample.draw(encoder, rows, population, max_rows * 4 // 3, splits.PAPER_SHARES)
+        cells += _fit_grid(sample, test_batch, split, seed)
+        sample.unpersist()
+
     context = {"dataset": ", ".join(datasets), "test": test or ""}
     table = pd.DataFrame(cells).astype({"test_auc": float})
-    lake.replace(STUDY, table.assign(run_id=lake.run.id, **context), **context)
-    return Summary(_tables(table), {"cells": cells})
+    lake.writer(STUDY).replace(table.assign(run_id=lake.run.id, **context), **context)
+    return Summary(_format_tables(table), {"cells": cells})
 
 
-def _test_block(lake: Lake, space: FeatureEncoder, test: str | None, seed: int) -> Block | None:
-    rows = labelled_rows(lake, [test]) if test else None
-    if rows is None or not (count := rows.count()):
+def _collect_test_rows(lake: Lake, encoder: FeatureEncoder, dataset: str | None, seed: int) -> LabelledBatch | None:
+    """A sample of the test dataset, if there is one and it has labels."""
+    if not dataset:
         return None
-    ranked = rows.withColumns(
-        {"group": splits.group(), "part": F.lit(0), "rank": splits.chance("gamestate_id", seed=seed)}
-    )
-    sample = Sample.draw(space, ranked, count, TEST_ROWS, [1.0])
-    block = sample.collect(sample.rows(count))
-    sample.blocks.unpersist()
-    require_both_outcomes(block.won)
-    return block
+    rows = splits.labelled_rows(lake, [dataset])
+    row_count = rows.count()
+    if not row_count:
+        return None
+    sample_key = splits.uniform_hash("gamestate_id", seed=seed)
+    in_one_part = rows.withColumns({"group": splits.group(), "part": F.lit(0), "sample_key": sample_key})
+    sample = Sample.draw(encoder, in_one_part, row_count, TEST_ROWS, shares=[1.0])
+    batch = sample.collect(sample.subset(row_count))
+    sample.unpersist()
+    require_both_outcomes(batch.labels)
+    return batch
 
 
-def _cells(
-    space: FeatureEncoder, block: Block, test: Block | None, leaves: int, by_row: bool, seed: int
-) -> list[dict[str, Any]]:
-    """Early stopping watches a part of A, so that B and C stay untouched."""
+def _fit_grid(sample: Sample, test_batch: Broadcast, split: str, seed: int) -> list[Cell]:
+    """All the cells for one split. Each number of leaves is a task."""
+    by_row = split == "rows"
+    whole_sample = sample.subset(sample.population)
+    fit_cells = partial(_fit_cells, encoder=sample.encoder, test_batch=test_batch, by_row=by_row, seed=seed)
+    results = sample.run_tasks([(whole_sample, partial(fit_cells, leaves=leaves)) for leaves in LEAVES])
+    return [cell | {"split": split, "is_leaky": by_row} for cells in results for cell in cells]
+
+
+def _fit_cells(
+    batch: LabelledBatch, leaves: int, encoder: FeatureEncoder, test_batch: Broadcast, by_row: bool, seed: int
+) -> list[Cell]:
+    """The cells with this number of leaves. Early stopping validates on a quarter of A, so B and C stay unseen."""
     import lightgbm
 
-    a, held = block.take(block.part == 0), block.take(block.part != 0)
-    is_watched = tuning.inner_split(a, by_row)
-    fitting, watched = a.take(~is_watched), a.take(is_watched)
-    for rows in (fitting, watched, held):
-        require_both_outcomes(rows.won)
-    data = lightgbm.Dataset(
-        space.matrix(fitting.states), fitting.won, params={"feature_pre_filter": False, "max_bin": 63, "verbose": -1}
-    )
-    watch = data.create_valid(space.matrix(watched.states), watched.won)
-    scored = {"holdout_auc": held, "test_auc": test}
-    matrices = {name: space.matrix(rows.states) for name, rows in scored.items() if rows}
+    is_in_a = batch.parts == 0
+    training, validation = batch.take(is_in_a).inner_split(by_row)
+    holdout = batch.take(~is_in_a)
+    for rows in (training, validation, holdout):
+        require_both_outcomes(rows.labels)
+    # Without the pre-filter, one dataset serves every `min_data_in_leaf`.
+    dataset_parameters = {"feature_pre_filter": False, "max_bin": 63, "verbose": -1}
+    training_set = lightgbm.Dataset(encoder.matrix(training.snapshots), training.labels, params=dataset_parameters)
+    validation_set = training_set.create_valid(encoder.matrix(validation.snapshots), validation.labels)
+    holdout_matrix = encoder.matrix(holdout.snapshots)
+    test = test_batch.value
+    test_matrix = None if test is None else encoder.matrix(test.snapshots)
+
     cells = []
-    for least in ROWS_IN_LEAF:
-        parameters = {
-            "objective": "binary",
-            "metric": "auc",
-            "learning_rate": 1,
-            "num_leaves": leaves,
-            "min_data_in_leaf": least,
-        }
-        stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-        booster = lightgbm.train(
-            parameters | {"seed": seed, "verbose": -1}, data, MOST_ROUNDS, [watch], callbacks=[stop]
+    for min_rows in MIN_ROWS_IN_LEAF:
+        booster = _fit_until_no_gain(training_set, validation_set, leaves, min_rows, seed)
+        cells.append(
+            {
+                "leaves": leaves,
+                "min_rows_in_leaf": min_rows,
+                "training_rows": len(training),
+                "rounds": booster.best_iteration,
+                "holdout_auc": _auc(booster, holdout_matrix, holdout.labels),
+                "test_auc": None if test_matrix is None else _auc(booster, test_matrix, test.labels),
+                "converged": booster.best_iteration + PATIENCE <= MAX_ROUNDS,
+            }
         )
-        aucs = {
-            name: rows and roc_auc_score(rows.won, np.asarray(booster.predict(matrices[name], raw_score=True)))
-            for name, rows in scored.items()
-        }
-        cell = {
-            "leaves": leaves,
-            "min_rows_in_leaf": least,
-            "training_rows": len(fitting),
-            "rounds": booster.best_iteration,
-        }
-        cells.append(cell | aucs | {"converged": booster.best_iteration + PATIENCE <= MOST_ROUNDS})
     return cells
 
 
-def _tables(cells: pd.DataFrame) -> str:
-    titles = {"holdout_auc": "Table II: AUC on B and C", "test_auc": "Table III: AUC on the test dataset"}
-    cells = cells.assign(split=cells.split.map({"games": "split by game", "rows": "split by row (leaky)"}))
-    texts = []
-    for column, title in titles.items():
+def _fit_until_no_gain(training_set: Any, validation_set: Any, leaves: int, min_rows_in_leaf: int, seed: int) -> Any:
+    import lightgbm
+
+    parameters = {
+        "objective": "binary",
+        "metric": "auc",
+        "learning_rate": 1,
+        "num_leaves": leaves,
+        "min_data_in_leaf": min_rows_in_leaf,
+        "seed": seed,
+        "verbose": -1,
+    }
+    early_stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
+    return lightgbm.train(parameters, training_set, MAX_ROUNDS, [validation_set], callbacks=[early_stopping])
+
+
+def _auc(booster: Any, matrix: np.ndarray, labels: np.ndarray) -> float:
+    return roc_auc_score(labels, booster.predict(matrix, raw_score=True))
+
+
+def _format_tables(cells: pd.DataFrame) -> str:
+    cells = cells.assign(split=cells.split.map(SPLIT_TITLES))
+    footnote_marks = np.where(cells.converged, "", "*")
+    paragraphs = []
+    for column, title in TABLE_TITLES.items():
         if cells[column].notna().any():
-            shown = cells.assign(auc=cells[column].map("{:.3f}".format) + np.where(cells.converged, "", "*"))
-            grid = shown.pivot(index="min_rows_in_leaf", columns=["split", "leaves"], values="auc")
-            texts.append(f"{title}\n{grid.to_string()}")
-    texts += ["* not converged in 3,000 rounds"] * (not cells.converged.all())
-    return "\n\n".join(texts + ["Table III needs a --test dataset with labels."] * bool(cells.test_auc.isna().all()))
+            formatted = cells.assign(auc=cells[column].map("{:.3f}".format) + footnote_marks)
+            grid = formatted.pivot(index="min_rows_in_leaf", columns=["split", "leaves"], values="auc")
+            paragraphs.append(f"{title}\n{grid.to_string()}")
+    if not cells.converged.all():
+        paragraphs.append(f"* not converged in {MAX_ROUNDS:,} rounds")
+    if cells.test_auc.isna().all():
+        paragraphs.append("Table III needs a --test dataset with labels.")
+    return "\n\n".join(paragraphs)

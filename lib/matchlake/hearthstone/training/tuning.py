@@ -1,110 +1,139 @@
-"""Gaussian-process tuning of one member, on a small sample and then a larger one. It runs inside one task."""
+"""Bayesian optimisation of one member's parameters, on a small sample and then a larger one, inside one task."""
 
 import json
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.metrics import roc_auc_score
 
 from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.hearthstone.training.fitting import MemberSpec
 from matchlake.hearthstone.training.learners import Parameters, require_both_outcomes
-from matchlake.hearthstone.training.plans import Plan
-from matchlake.hearthstone.training.sample import Block
+from matchlake.hearthstone.training.settings import Settings
 
-SMALL_ROWS, LARGE_ROWS = 10_000, 100_000
-RANDOM_TRIALS = 3
+SMALL_ROWS = 10_000
+LARGE_ROWS = 100_000
+# The trials that a search needs before the Gaussian process takes over.
+STARTUP_TRIALS = 3
+# The next trial is the most promising of this many random points.
+CANDIDATES = 2000
 # Each parameter's range, searched on a log scale; whole numbers if its ends are.
-Ranges = dict[str, tuple[float, float]]
+SearchSpace = dict[str, tuple[float, float]]
 
 
-class ExpectedImprovement(optuna.samplers.RandomSampler):
-    """Optuna's own GPSampler needs PyTorch; this one uses scikit-learn's Gaussian process."""
+class ExpectedImprovementSampler(optuna.samplers.RandomSampler):
+    """Proposes trials by scikit-learn's Gaussian process. Optuna's own GPSampler needs PyTorch."""
 
-    def __init__(self, ranges: Ranges, seed: int) -> None:
+    def __init__(self, search_space: SearchSpace, seed: int) -> None:
         super().__init__(seed)
-        self.ranges, self.random = ranges, np.random.default_rng(seed)
-
-    def sample_relative(self, study: Any, trial: Any, search_space: dict[str, BaseDistribution]) -> Parameters:
-        done = [past for past in study.trials if past.value is not None]
-        if len(done) < RANDOM_TRIALS:
-            return {}
-        low, high = np.log(list(self.ranges.values())).T
-        tried = (np.log([[past.params[name] for name in self.ranges] for past in done]) - low) / (high - low)
-        scores = np.array([past.value for past in done])
-        process = GaussianProcessRegressor(
-            kernels.Matern(0.5, (0.1, 5), nu=2.5) + kernels.WhiteKernel(0.05), normalize_y=True
-        )
-        candidates = self.random.random((2000, len(low)))
-        with warnings.catch_warnings(action="ignore"):  # With so few points, the kernel often ends at a bound.
-            mean, spread = process.fit(tried, scores).predict(candidates, return_std=True)
-        z = (mean - scores.max()) / spread
-        best = np.exp(low + candidates[np.argmax(spread * (z * stats.norm.cdf(z) + stats.norm.pdf(z)))] * (high - low))
-        return {
-            name: round(value) if isinstance(ends[0], int) else value
-            for (name, ends), value in zip(self.ranges.items(), best.tolist(), strict=True)
-        }
+        self.search_space = search_space
+        self.random = np.random.default_rng(seed)
 
     def infer_relative_search_space(self, study: Any, trial: Any) -> dict[str, BaseDistribution]:
-        return distributions(self.ranges)
+        return _distributions(self.search_space)
 
+    def sample_relative(self, study: Any, trial: Any, search_space: dict[str, BaseDistribution]) -> Parameters:
+        finished = [past for past in study.trials if past.value is not None]
+        if len(finished) < STARTUP_TRIALS:
+            return {}  # Optuna then samples at random.
+        # The process works in the unit cube, which spans the logarithms of the ranges.
+        low, high = np.log(list(self.search_space.values())).T
+        tried = np.log([[past.params[name] for name in self.search_space] for past in finished])
+        scores = np.array([past.value for past in finished])
+        candidates = self.random.random((CANDIDATES, len(self.search_space)))
+        improvement = _expected_improvement((tried - low) / (high - low), scores, candidates)
+        best = np.exp(low + candidates[np.argmax(improvement)] * (high - low))
 
-def distributions(ranges: Ranges) -> dict[str, BaseDistribution]:
-    kinds: dict[type, Any] = {int: optuna.distributions.IntDistribution, float: optuna.distributions.FloatDistribution}
-    return {name: kinds[type(low)](low, high, log=True) for name, (low, high) in ranges.items()}
+        parameters = {}
+        for name, value in zip(self.search_space, best.tolist(), strict=True):
+            is_integer = isinstance(search_space[name], IntDistribution)
+            parameters[name] = round(value) if is_integer else value
+        return parameters
 
 
 def search(
-    ranges: Ranges, score: Callable[[Parameters], float], trials: int, seed: int, first: Sequence[Parameters] = ()
+    search_space: SearchSpace,
+    objective: Callable[[Parameters], float],
+    trials: int,
+    seed: int,
+    start_with: Sequence[Parameters] = (),
 ) -> list[Any]:
-    """The trials in order, starting with those in `first`."""
+    """Maximise the objective. Returns Optuna's trials, in the order in which they ran."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(direction="maximize", sampler=ExpectedImprovement(ranges, seed))
-    for parameters in first:
+    study = optuna.create_study(direction="maximize", sampler=ExpectedImprovementSampler(search_space, seed))
+    for parameters in start_with:
         study.enqueue_trial(parameters)
     for _ in range(trials):
-        trial = study.ask(distributions(ranges))
-        study.tell(trial, score(trial.params))
+        trial = study.ask(_distributions(search_space))
+        study.tell(trial, objective(trial.params))
     return study.trials
 
 
-def inner_split(block: Block, by_row: bool) -> np.ndarray:
-    """Marks a quarter of the groups, or of the rows."""
-    units = np.arange(len(block)) if by_row else np.unique(block.labels.group, return_inverse=True)[1]
-    return units % 4 == 0
-
-
 def tune(
-    plan: Plan, ranges: Ranges, space: FeatureEncoder, block: Block, trials: int, by_row: bool, seed: int
-) -> tuple[list[dict[str, Any]], Parameters]:
-    """Rows for `ops.trials`, and the best parameters.
+    batch: LabelledBatch, spec: MemberSpec, search_space: SearchSpace, encoder: FeatureEncoder, settings: Settings
+) -> tuple[MemberSpec, list[dict[str, Any]]]:
+    """The spec with the parameters that gave the best validation AUC, and the rows for `ops.trials`.
 
     Two thirds of the trials use the small sample; its best start the search on the large.
     """
-    is_out = inner_split(block, by_row)
-    fitting, judging = block.take(~is_out), block.take(is_out)
-    require_both_outcomes(judging.won)
-    matrix = space.matrix(judging.states)
-    rows: list[dict[str, Any]] = []
-    best: list[Parameters] = []
-    for size, count in ((SMALL_ROWS, trials - trials // 3), (LARGE_ROWS, trials // 3)):
-        some = fitting.take(np.arange(min(size, len(fitting))))
+    training, validation = batch.inner_split(by_row=settings.split == "rows")
+    require_both_outcomes(validation.labels)
+    validation_matrix = encoder.matrix(validation.snapshots)
+    trial_rows: list[dict[str, Any]] = []
 
-        def score(parameters: Parameters, some: Block = some) -> float:
-            started = time.monotonic()
-            candidate = replace(plan, parameters=plan.parameters | parameters)
-            auc = roc_auc_score(judging.won, candidate.member([candidate.fit(space, some, seed)]).matrix_logits(matrix))
-            row = {"member": plan.name, "trial": len(rows), "rows": len(some), "parameters": json.dumps(parameters)}
-            rows.append(row | {"auc": auc, "seconds": time.monotonic() - started})
-            return auc
+    def validation_auc(rows: LabelledBatch, parameters: Parameters) -> float:
+        started = time.monotonic()
+        candidate = spec.with_parameters(parameters)
+        member = candidate.to_member([candidate.fit(rows, encoder, settings.seed)])
+        auc = roc_auc_score(validation.labels, member.matrix_logits(validation_matrix))
+        trial_rows.append(
+            {
+                "member": spec.name,
+                "trial": len(trial_rows),
+                "rows": len(rows),
+                "parameters": json.dumps(parameters),
+                "auc": auc,
+                "seconds": time.monotonic() - started,
+            }
+        )
+        return auc
 
-        found = search(ranges, score, count, seed, best[: min(RANDOM_TRIALS, count)])
-        best = [trial.params for trial in sorted(found, key=lambda trial: -trial.value)] or best
-    return rows, best[0]
+    def ranked_search(max_rows: int, trials: int, start_with: Sequence[Parameters]) -> list[Parameters]:
+        objective = partial(validation_auc, training.head(max_rows))
+        finished = search(search_space, objective, trials, settings.seed, start_with)
+        return [trial.params for trial in sorted(finished, key=lambda trial: -trial.value)]
+
+    large_trials = settings.trials // 3
+    best_first = ranked_search(SMALL_ROWS, settings.trials - large_trials, start_with=[])
+    if large_trials:
+        best_first = ranked_search(LARGE_ROWS, large_trials, start_with=best_first[: min(STARTUP_TRIALS, large_trials)])
+    return spec.with_parameters(best_first[0]), trial_rows
+
+
+def _distributions(search_space: SearchSpace) -> dict[str, BaseDistribution]:
+    distributions: dict[str, BaseDistribution] = {}
+    for name, (low, high) in search_space.items():
+        if isinstance(low, int):
+            distributions[name] = IntDistribution(low, int(high), log=True)
+        else:
+            distributions[name] = FloatDistribution(low, high, log=True)
+    return distributions
+
+
+def _expected_improvement(points: np.ndarray, scores: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """By how much each candidate is expected to beat the best of the scores at these points."""
+    kernel = kernels.Matern(0.5, (0.1, 5), nu=2.5) + kernels.WhiteKernel(0.05)
+    process = GaussianProcessRegressor(kernel, normalize_y=True)
+    with warnings.catch_warnings(action="ignore"):  # With so few points, the kernel often ends at a bound.
+        mean, deviation = process.fit(points, scores).predict(candidates, return_std=True)
+    z = (mean - scores.max()) / deviation
+    return deviation * (z * stats.norm.cdf(z) + stats.norm.pdf(z))

@@ -1,6 +1,6 @@
 """Tells which rows a model may have learnt from, under whatever name they were ingested."""
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.validation import splits
@@ -8,45 +8,60 @@ from matchlake.lake.location import Location
 from matchlake.lake.models.registry import StoredModel
 
 FOLDER = "trained_on"
+KEYS_SCHEMA = "game_id string, matchup string, turn_signature long"
 # Turns of different games share a signature 3 times in 100,000 (simulated play); far more than that is shared games.
-SHARED_SIGNATURES = 0.01
+MAX_REPEATED_SHARE = 0.01
 
 
-def remember(folder: Location, rows: DataFrame) -> None:
-    """Kept with the model, so that it outlives the dataset and its Delta history."""
-    rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").write.parquet((folder / FOLDER).uri)
+def save_training_keys(folder: Location, rows: DataFrame) -> None:
+    """Record which games a model was trained on. It goes in the model's folder, to outlive the dataset."""
+    rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").write.parquet(
+        (folder / FOLDER).spark_uri
+    )
 
 
-def untouched(rows: DataFrame, model: StoredModel) -> DataFrame:
+def exclude_training_games(rows: DataFrame, model: StoredModel) -> DataFrame:
     """The feature rows from games that the model was not trained on.
 
     A game id settles it. Without one, a dataset that the model was trained on, or that repeats turns from its
     training, may hold the rest of those games anywhere in their matchups, so only other matchups are safe.
     """
-    trained = rows.sparkSession.read.schema("game_id string, matchup string, turn_signature long").parquet(
-        (model.folder / FOLDER).literal_uri
-    )
-    signatures = trained.select("turn_signature").dropna()
+    training_keys = rows.sparkSession.read.schema(KEYS_SCHEMA).parquet((model.folder / FOLDER).spark_glob)
+    signatures = training_keys.select("turn_signature").dropna()
+    overlapping = _datasets_repeating(rows, signatures)
+    is_suspect = F.col("dataset").isin(overlapping + model.manifest["datasets"])
+    rows = _exclude_by_id_or_matchup(rows, training_keys, is_suspect)
+    if overlapping:  # The same games may have been given other ids.
+        rows = _exclude_by_signature(rows, signatures, is_suspect)
+    return rows
+
+
+def _datasets_repeating(rows: DataFrame, signatures: DataFrame) -> list[str]:
+    """The datasets that have more of these turn signatures than coincidence explains."""
     signed = rows.where("turn_signature IS NOT NULL").select("dataset", "turn_signature")
-    repeats = signed.join(signatures, "turn_signature", "left_semi").select(
-        "dataset", F.lit(1).alias("repeats"), F.lit(0).alias("signed")
-    )
-    shares = repeats.union(signed.select("dataset", F.lit(0), F.lit(1))).groupBy("dataset").sum().collect()
-    sharing = [dataset for dataset, repeated, total in shares if repeated > max(2, SHARED_SIGNATURES * total)]
-    is_suspect = F.col("dataset").isin(sharing + model.manifest["datasets"])
-    games = trained.select(F.col("game_id").alias("trained_id"), "matchup").distinct()
-    own_id, trained_id = F.col("game_id"), F.col("trained_id")
-    fresh = rows
+    repeated = signed.join(signatures, "turn_signature", "left_semi")
+    # One union, so that one Spark job makes both counts.
+    repeated_ones = repeated.select("dataset", F.lit(1).alias("repeated"), F.lit(0).alias("signed"))
+    signed_ones = signed.select("dataset", F.lit(0).alias("repeated"), F.lit(1).alias("signed"))
+    totals = repeated_ones.union(signed_ones).groupBy("dataset").sum("repeated", "signed").collect()
+    return [dataset for dataset, repeats, total in totals if repeats > max(2, MAX_REPEATED_SHARE * total)]
+
+
+def _exclude_by_id_or_matchup(rows: DataFrame, training_keys: DataFrame, is_suspect: Column) -> DataFrame:
+    games = training_keys.select(F.col("game_id").alias("trained_id"), "matchup").distinct()
+    matchups = games.select("matchup").distinct()
+    games_without_id = games.where(F.col("trained_id").isNull())
+    same_matchup = splits.matchup() == F.col("matchup")
+    same_id = F.col("game_id") == F.col("trained_id")
+    lacks_id = F.col("game_id").isNull()
     # As separate equi-joins: one join on the matchup alone would pair each row with thousands of games.
-    for known, same in (
-        (games, own_id == trained_id),
-        (games.select("matchup").distinct(), own_id.isNull() & is_suspect),
-        (games.where(trained_id.isNull()), is_suspect),
-    ):
-        fresh = fresh.join(known, (splits.matchup() == F.col("matchup")) & same, "left_anti")
-    if sharing:  # The same games may have been given other ids.
-        repeating = (
-            fresh.join(signatures, "turn_signature", "left_semi").select(splits.group().alias("seen")).distinct()
-        )
-        fresh = fresh.join(repeating, is_suspect & (splits.group() == F.col("seen")), "left_anti")
-    return fresh
+    rows = rows.join(games, same_matchup & same_id, "left_anti")
+    rows = rows.join(matchups, same_matchup & lacks_id & is_suspect, "left_anti")
+    return rows.join(games_without_id, same_matchup & is_suspect, "left_anti")
+
+
+def _exclude_by_signature(rows: DataFrame, signatures: DataFrame, is_suspect: Column) -> DataFrame:
+    """Leave out each whole group that repeats a turn from the training."""
+    repeated = rows.join(signatures, "turn_signature", "left_semi")
+    seen_groups = repeated.select(splits.group().alias("seen_group")).distinct()
+    return rows.join(seen_groups, is_suspect & (splits.group() == F.col("seen_group")), "left_anti")

@@ -1,142 +1,138 @@
-"""AUC, log loss and accuracy, with intervals over groups, and curves.
+"""AUC, log loss and accuracy with bootstrap intervals over groups, and curves. All come from `binning`'s histograms."""
 
-All come from counts of predictions in narrow bins. Counts add up, so the executors can make them for any number of
-rows, and the driver sees only the bins.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from scipy import special
 
-from matchlake.lake.spark.frames import collect
+from matchlake.hearthstone.validation.binning import ALL_GROUPS, SUMS, count_groups
 
-SLICES = ("all", "route", "turn", "hero")
-KEY = ["slice", "slice_value", "bundle", "bin"]
-SUMS = ["rows", "wins", "probability", "loss"]
-# Bins to one unit of the logit. Figures use the fine ones; intervals need counts by group, so they use the coarse.
-FINE, COARSE = 2000, 8
-WHOLE, GROUP_MARK = -1, -2
-# Groups are resampled in this many bundles at most, which leaves an interval as wide as it would be.
-BUNDLES = 251
-LEAST_GROUPS = 10
-RESAMPLES = 400
-LAST_TURN = 20
+TITLES = {"auc": "AUC", "log_loss": "log loss", "accuracy": "accuracy"}
+MIN_GROUPS_FOR_INTERVAL = 10
+BOOTSTRAP_RESAMPLES = 400
+ROC_POINTS = 100
+CALIBRATION_POINTS = 20
 
 
-def binned(predictions: pd.DataFrame, slices: Sequence[str] = SLICES) -> pd.DataFrame:
-    """From `probability`, `decision`, `group` (an integer), and the slices."""
-    probability, won = predictions.probability.to_numpy(float).clip(1e-7, 1 - 1e-7), predictions.decision.to_numpy()
-    logit, group = special.logit(probability), predictions.group.to_numpy()
-    sums = pd.DataFrame(
-        {
-            "rows": 1.0,
-            "wins": won * 1.0,
-            "probability": probability,
-            "loss": -np.log(np.where(won, probability, 1 - probability)),
-        }
-    )
-    # The third way of binning lists the groups, so that they can be counted.
-    ways = [(WHOLE, np.floor(logit * FINE)), (group % BUNDLES, np.floor(logit * COARSE)), (GROUP_MARK, group)]
-    parts = []
-    for name in slices:
-        values = np.zeros(len(won), int) if name == "all" else predictions[name].to_numpy()
-        values = values.clip(max=LAST_TURN) if name == "turn" else values
-        for bundle, bins in ways:
-            counts = (
-                sums.assign(slice_value=values, bundle=bundle, bin=bins.astype(np.int64))
-                .groupby(KEY[1:], as_index=False)
-                .sum()
-            )
-            parts.append(
-                counts.assign(slice=name, slice_value="all" if name == "all" else counts.slice_value.astype(str))
-            )
-    # Spark 3.5 cannot take pandas' Arrow-backed strings once they are in several chunks.
-    return pd.concat(parts)[KEY + SUMS].astype({"slice": object, "slice_value": object})
+@dataclass(frozen=True)
+class _Histograms:
+    """Histograms as matrices: a row for each bucket, a column for each of `bins`, which ascend."""
+
+    bins: np.ndarray
+    rows: np.ndarray
+    wins: np.ndarray
+    loss: np.ndarray
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame) -> "_Histograms":
+        buckets, bucket_index = np.unique(table["bucket"], return_inverse=True)
+        bins, bin_index = np.unique(table["bin"], return_inverse=True)
+
+        def matrix_of(column: str) -> np.ndarray:
+            matrix = np.zeros((len(buckets), len(bins)))
+            matrix[bucket_index, bin_index] = table[column].to_numpy()
+            return matrix
+
+        return cls(bins, matrix_of("rows"), matrix_of("wins"), matrix_of("loss"))
+
+    def metrics(self, bucket_weights: np.ndarray) -> dict[str, np.ndarray]:
+        """Each metric, once for each row of `bucket_weights`, which says how often each bucket counts."""
+        rows = bucket_weights @ self.rows
+        wins = bucket_weights @ self.wins
+        loss = bucket_weights @ self.loss
+        defeats = rows - wins
+        # A win outranks the defeats in lower bins, and half of those in its own.
+        defeats_outranked = defeats.cumsum(axis=1) - defeats / 2
+        with np.errstate(invalid="ignore"):  # With one outcome there is no AUC.
+            auc = (wins * defeats_outranked).sum(axis=1) / (wins.sum(axis=1) * defeats.sum(axis=1))
+        correct = np.where(self.bins >= 0, wins, defeats).sum(axis=1)
+        row_count = rows.sum(axis=1)
+        return {"auc": auc, "log_loss": loss.sum(axis=1) / row_count, "accuracy": correct / row_count}
 
 
-def binned_in_spark(predictions: DataFrame, slices: Sequence[str] = SLICES) -> pd.DataFrame:
-    def each(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        pending: list[pd.DataFrame] = []
-        for frame in frames:
-            pending.append(frame)
-            if sum(map(len, pending)) > 500_000:
-                yield binned(pd.concat(pending), slices)
-                pending = []
-        if pending:
-            yield binned(pd.concat(pending), slices)
-
-    schema = "slice string, slice_value string, bundle long, bin long, " + ", ".join(f"{name} double" for name in SUMS)
-    counts = predictions.mapInPandas(each, schema).groupBy(KEY).agg(*(F.sum(name).alias(name) for name in SUMS))
-    # The list of groups may be long: only its length goes to the driver.
-    is_mark = F.col("bundle") == GROUP_MARK
-    marks = counts.withColumns({"bin": F.when(is_mark, 0).otherwise(F.col("bin")), "listed": F.lit(1)})
-    return collect(marks.groupBy(KEY).agg(*(F.sum(name).alias(name) for name in (*SUMS, "listed"))))
-
-
-def metrics(bins: pd.DataFrame) -> pd.DataFrame:
-    """One row for each slice and metric."""
-    rows: list[dict[str, Any]] = []
-    for (name, value), counts in bins.groupby(["slice", "slice_value"]):
-        marks = counts[counts.bundle == GROUP_MARK]
-        groups = int(marks.listed.sum()) if "listed" in marks else len(marks)
-        whole, bundled = _grids(counts[counts.bundle == WHOLE]), _grids(counts[counts.bundle >= 0])
-        figures = _figures(np.ones((1, 1)), *whole)
-        bundles = len(bundled[1])
-        draws = np.random.default_rng(0).multinomial(bundles, np.full(bundles, 1 / bundles), RESAMPLES)
-        for metric, resampled in _figures(draws.astype(float), *bundled).items():
-            if np.isnan(figure := figures[metric][0]):
-                continue
-            low, high = np.nanpercentile(resampled, [2.5, 97.5]) if groups >= LEAST_GROUPS else (None, None)
-            row = {"slice": name, "slice_value": value, "metric": metric, "value": figure, "low": low, "high": high}
-            rows.append(row | {"rows": int(whole[1].sum()), "groups": groups})
+def compute(bins: pd.DataFrame) -> pd.DataFrame:
+    """A table of metrics: one row for each slice and metric, with its 95% interval from `low` to `high`."""
+    rows = []
+    for (name, value), slice_bins in bins.groupby(["slice", "slice_value"]):
+        for row in _slice_metrics(slice_bins):
+            rows.append({"slice": name, "slice_value": value} | row)
     return pd.DataFrame(rows).astype({"low": float, "high": float})
 
 
 def curves(bins: pd.DataFrame) -> pd.DataFrame:
-    counts = bins[(bins.slice == "all") & (bins.bundle == WHOLE)].sort_values("bin", ascending=False)
-    losses, share = counts.rows - counts.wins, counts.rows.cumsum() / counts.rows.sum()
-    roc = pd.DataFrame({"x": losses.cumsum() / losses.sum(), "y": counts.wins.cumsum() / counts.wins.sum()})
-    roc = pd.concat([pd.DataFrame({"x": [0.0], "y": [0.0]}), roc.groupby(np.ceil(share * 100)).last()])
-    twentieths = counts.groupby(np.ceil(share * 20))[SUMS].sum()[::-1]
-    calibration = pd.DataFrame({"x": twentieths.probability / twentieths.rows, "y": twentieths.wins / twentieths.rows})
+    """The points of the ROC curve and of the calibration curve."""
+    descending = bins[(bins.slice == "all") & (bins.bucket == ALL_GROUPS)].sort_values("bin", ascending=False)
+    share_of_rows = descending.rows.cumsum() / descending.rows.sum()
+    roc = _roc_curve(descending, share_of_rows)
+    calibration = _calibration_curve(descending, share_of_rows)
     return pd.concat(
-        points.assign(curve=name, point=range(len(points)))
-        for name, points in (("roc", roc), ("calibration", calibration))
+        [
+            roc.assign(curve="roc", point=range(len(roc))),
+            calibration.assign(curve="calibration", point=range(len(calibration))),
+        ]
     )
 
 
-def headline(figures: pd.DataFrame, name: str = "all", value: str = "all", sizes: bool = True) -> str:
-    chosen = figures[(figures.slice == name) & (figures.slice_value == value)].set_index("metric")
-    texts = [
-        f"{title} {row.value:.4f}"
-        + (f" ({row.low:.3f} to {row.high:.3f})" if metric == "auc" and pd.notna(row.low) else "")
-        for metric, title in (("auc", "AUC"), ("log_loss", "log loss"), ("accuracy", "accuracy"))
-        if metric in chosen.index and (row := chosen.loc[metric]) is not None
-    ]
-    return ", ".join(texts) + f"; {chosen.rows.iloc[0]:,} rows in {chosen.groups.iloc[0]:,} groups" * sizes
+def overall(table: pd.DataFrame) -> dict[str, float]:
+    """From a table of metrics, each one's value over all rows."""
+    return table[table.slice == "all"].set_index("metric").value.to_dict()
 
 
-def overall(figures: pd.DataFrame) -> dict[str, float]:
-    return figures[figures.slice == "all"].set_index("metric").value.to_dict()
+def headline(table: pd.DataFrame, slice_name: str = "all", slice_value: str = "all", sizes: bool = True) -> str:
+    """From a table of metrics, one slice as a line of text. `sizes` adds its counts of rows and groups."""
+    by_metric = table[(table.slice == slice_name) & (table.slice_value == slice_value)].set_index("metric")
+    texts = []
+    for metric, title in TITLES.items():
+        if metric not in by_metric.index:
+            continue
+        row = by_metric.loc[metric]
+        text = f"{title} {row.value:.4f}"
+        if metric == "auc" and pd.notna(row.low):
+            text += f" ({row.low:.3f} to {row.high:.3f})"
+        texts.append(text)
+    line = ", ".join(texts)
+    if sizes:
+        line += f"; {by_metric.rows.iloc[0]:,} rows in {by_metric.groups.iloc[0]:,} groups"
+    return line
 
 
-def _grids(counts: pd.DataFrame) -> tuple[np.ndarray, ...]:
-    """The bins in order; then rows, wins and loss, each with a row for each bundle and a column for each bin."""
-    (bundles, bundle), (edges, column) = (np.unique(counts[name], return_inverse=True) for name in ("bundle", "bin"))
-    grids = np.zeros((3, len(bundles), len(edges)))
-    grids[:, bundle, column] = counts[["rows", "wins", "loss"]].to_numpy().T
-    return edges, *grids
+def _slice_metrics(slice_bins: pd.DataFrame) -> list[dict[str, Any]]:
+    all_groups = _Histograms.from_table(slice_bins[slice_bins.bucket == ALL_GROUPS])
+    by_bucket = _Histograms.from_table(slice_bins[slice_bins.bucket >= 0])
+    estimates = all_groups.metrics(np.ones((1, 1)))
+    resampled = by_bucket.metrics(_bootstrap_weights(len(by_bucket.rows)))
+    row_count = int(all_groups.rows.sum())
+    group_count = count_groups(slice_bins)
+    rows = []
+    for metric, (value,) in estimates.items():
+        if np.isnan(value):
+            continue
+        low, high = None, None
+        if group_count >= MIN_GROUPS_FOR_INTERVAL:
+            low, high = np.nanpercentile(resampled[metric], [2.5, 97.5])
+        rows.append(
+            {"metric": metric, "value": value, "low": low, "high": high, "rows": row_count, "groups": group_count}
+        )
+    return rows
 
 
-def _figures(weights: np.ndarray, edges: np.ndarray, *grids: np.ndarray) -> dict[str, np.ndarray]:
-    rows, wins, loss = (weights @ grid for grid in grids)
-    losses = rows - wins
-    with np.errstate(invalid="ignore"):  # With one outcome there is no AUC.
-        auc = (wins * (losses.cumsum(axis=1) - losses / 2)).sum(axis=1) / (wins.sum(axis=1) * losses.sum(axis=1))
-    correct = np.where(edges >= 0, wins, losses).sum(axis=1)
-    return {"auc": auc, "log_loss": loss.sum(axis=1) / rows.sum(axis=1), "accuracy": correct / rows.sum(axis=1)}
+def _bootstrap_weights(buckets: int) -> np.ndarray:
+    """How often each resample draws each bucket."""
+    equally_likely = np.full(buckets, 1 / buckets)
+    return np.random.default_rng(0).multinomial(buckets, equally_likely, BOOTSTRAP_RESAMPLES).astype(float)
+
+
+def _roc_curve(descending: pd.DataFrame, share_of_rows: pd.Series) -> pd.DataFrame:
+    defeats = descending.rows - descending.wins
+    false_positive_rate = defeats.cumsum() / defeats.sum()
+    true_positive_rate = descending.wins.cumsum() / descending.wins.sum()
+    points = pd.DataFrame({"x": false_positive_rate, "y": true_positive_rate})
+    origin = pd.DataFrame({"x": [0.0], "y": [0.0]})
+    return pd.concat([origin, points.groupby(np.ceil(share_of_rows * ROC_POINTS)).last()])
+
+
+def _calibration_curve(descending: pd.DataFrame, share_of_rows: pd.Series) -> pd.DataFrame:
+    """The win rate against the mean prediction, in each quantile of the predictions from the lowest up."""
+    quantiles = descending.groupby(np.ceil(share_of_rows * CALIBRATION_POINTS))[SUMS].sum()[::-1]
+    return pd.DataFrame({"x": quantiles.probability / quantiles.rows, "y": quantiles.wins / quantiles.rows})

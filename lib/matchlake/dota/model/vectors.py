@@ -1,0 +1,12 @@
+"""A model's weights, and the vector arithmetic that both recipes share."""
+
+import numpy as np
+
+# By name, as they are stored. Every recipe has `embedding`, whose last row is zero: padding and unknown heroes.
+Weights = dict[str, np.ndarray]
+
+
+def centre_and_normalise(vectors: np.ndarray) -> np.ndarray:
+    """Subtract the mean row, and scale each row to unit length."""
+    centred = vectors - vectors.mean(axis=0)
+    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)

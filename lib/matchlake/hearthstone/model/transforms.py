@@ -1,0 +1,36 @@
+"""Preprocessing that is the same in training and in serving."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class ColumnTransform:
+    """Selects the columns that a member reads (all if None), and standardises them (not if `mean` is None)."""
+
+    columns: list[int] | None = None
+    mean: list[float] | None = None
+    scale: list[float] | None = None
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        if self.columns is not None:
+            matrix = matrix.take(self.columns, axis=1)
+        if self.mean is None:
+            return matrix
+        return (matrix - np.array(self.mean, np.float32)) / np.array(self.scale, np.float32)
+
+    def select(self, outputs: np.ndarray) -> "ColumnTransform":
+        """The transform that gives only these of this one's output columns. This one must select and standardise."""
+        return ColumnTransform(
+            columns=np.array(self.columns)[outputs].tolist(),
+            mean=np.array(self.mean)[outputs].tolist(),
+            scale=np.array(self.scale)[outputs].tolist(),
+        )
+
+
+def arcsinh_scale(values: np.ndarray) -> np.ndarray:
+    """Compress large values, as a signed logarithm would: a first point of health matters more than a thirtieth."""
+    size = np.abs(values).clip(max=200) * np.float32(0.25)
+    # Spelt out, because numpy seldom vectorises `arcsinh`.
+    return np.copysign(np.log(size + np.sqrt(size * size + 1)), values)

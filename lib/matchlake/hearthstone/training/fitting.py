@@ -1,0 +1,93 @@
+"""Fits an ensemble's members to subsets of the sample: many at once in tasks, or one across the executors."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.model.members import Member
+from matchlake.hearthstone.model.transforms import ColumnTransform
+from matchlake.hearthstone.training import boosting
+from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.hearthstone.training.learners import LEARNERS, FitResult, Parameters, require_both_outcomes
+from matchlake.hearthstone.training.sample import Sample, Subset
+
+log = logging.getLogger(__name__)
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class MemberSpec:
+    """A member that is yet to be fitted."""
+
+    name: str
+    # A key of LEARNERS.
+    engine: str
+    parameters: Parameters
+    transform: ColumnTransform = field(default_factory=ColumnTransform)
+
+    def with_parameters(self, parameters: Parameters) -> "MemberSpec":
+        """The same spec, with these parameters added or changed."""
+        return replace(self, parameters=self.parameters | parameters)
+
+    def inputs(self, batch: LabelledBatch, encoder: FeatureEncoder) -> np.ndarray:
+        """The matrix that the member learns from."""
+        return self.transform.apply(encoder.matrix(batch.snapshots))
+
+    def fit(self, batch: LabelledBatch, encoder: FeatureEncoder, seed: int) -> FitResult:
+        """Fit it to one batch, in this process."""
+        require_both_outcomes(batch.labels)
+        return LEARNERS[self.engine](self.inputs(batch, encoder), batch.labels, self.parameters, seed)
+
+    def to_member(self, shards: list[FitResult], trained_by: str = "pandas UDF") -> Member:
+        """The member that averages these fits."""
+        importance_shares = [shard.importance / max(shard.importance.sum(), 1e-12) for shard in shards]
+        return Member(
+            name=self.name,
+            engine=self.engine,
+            trained_by=trained_by,
+            rows=sum(shard.rows for shard in shards),
+            weights=[shard.weights for shard in shards],
+            transform=self.transform,
+            importance=np.mean(importance_shares, axis=0).tolist(),
+        )
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """A member to fit once on each of these shards."""
+
+    spec: MemberSpec
+    shards: list[Subset]
+
+
+def fit_in_tasks(sample: Sample, jobs: Mapping[Key, FitJob], seed: int) -> dict[Key, Member]:
+    """Each job's member, under the job's key. Every shard is one task, and all share one Spark stage."""
+    tasks = []
+    for job in jobs.values():
+        for number, shard in enumerate(job.shards):
+            tasks.append((shard, partial(job.spec.fit, encoder=sample.encoder, seed=seed + number)))
+    results = iter(sample.run_tasks(tasks))
+    members = {}
+    for key, job in jobs.items():
+        members[key] = job.spec.to_member([next(results) for _ in job.shards])
+    return members
+
+
+def fit_across_executors(sample: Sample, spec: MemberSpec, subset: Subset, seed: int) -> Member:
+    """Fit one LightGBM model to the whole subset."""
+    row_count = sample.size(subset)
+    spark = sample.batches.sparkSession
+    log.info("Fitting %s on about %s rows, by %s", spec.name, f"{row_count:,}", boosting.describe_engine(spark))
+    examples = sample.map(subset, partial(_examples, spec=spec, encoder=sample.encoder), boosting.EXAMPLES_SCHEMA)
+    return spec.to_member([boosting.fit(examples, row_count, spec.parameters, seed)], boosting.engine(spark))
+
+
+def _examples(batch: LabelledBatch, spec: MemberSpec, encoder: FeatureEncoder) -> pa.RecordBatch:
+    return boosting.examples(spec.inputs(batch, encoder), batch.labels)
