@@ -1,12 +1,11 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from matchlake.command.launch import launch
-from matchlake.dota.ingest.fetch import inbox_of
-from matchlake.dota.tables import MATCHES, PICKS_BANS
-from matchlake.hearthstone.tables import FEATURES, PREDICTIONS, SNAPSHOTS
-from matchlake.intake import ledger
+from matchlake.game import Game
+from matchlake.games import GAMES
+from matchlake.intake.ledger import FILES
 from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
@@ -14,36 +13,39 @@ from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality.drift import DRIFT
 
-# The truth goes last, so that a drop that was killed can be run again.
-TABLES = {"hearthstone": (PREDICTIONS, FEATURES, SNAPSHOTS), "dota": (PICKS_BANS, MATCHES)}
-
 
 def run(
     lake: Lake,
     dataset: Annotated[str, typer.Argument(help="The dataset's name.")],
-    game: Annotated[Literal["hearthstone", "dota"] | None, typer.Option(help="Needed if both games have it.")] = None,
+    game: Annotated[str | None, typer.Option(help=f"Needed if several games have it: {', '.join(GAMES)}.")] = None,
 ) -> Summary:
     """Delete a dataset's rows. Models trained on it, and the history of runs, stay."""
+    if game and game not in GAMES:
+        raise UsageError(f"there is no game {game!r}; the games are {', '.join(GAMES)}")
     lake.require_existing()
     with writing(lake, "datasets drop", dataset):
-        holders = [
-            name
-            for name, tables in TABLES.items()
-            if game in (None, name) and (lake.count(tables[-1], dataset=dataset) or ledger.taken(lake, name, dataset))
-        ]
-        if len(holders) != 1:
-            raise UsageError(
-                f"both games have a dataset {dataset!r}; say which with --game"
-                if holders
-                else f"there is no dataset {dataset!r}; see `matchlake datasets list`"
-            )
-        for table in (ledger.FILES, QUARANTINE, DRIFT):
-            lake.delete(table, game=holders[0], dataset=dataset)
-        if holders == ["dota"]:
-            inbox_of(lake, dataset).delete()
-        for table in TABLES[holders[0]]:
-            lake.delete(table, dataset=dataset)
-    return Summary(f"Dropped the {holders[0]} dataset {dataset}", {"game": holders[0], "dataset": dataset})
+        holder = _holder(lake, dataset, [GAMES[game]] if game else list(GAMES.values()))
+        for table in (FILES, QUARANTINE, DRIFT):
+            lake.writer(table).delete(game=holder.name, dataset=dataset)
+        if holder.dataset_folder:
+            holder.dataset_folder(lake, dataset).delete()
+        # The source table goes last, so that a drop that was killed can be run again.
+        for table in holder.dataset_tables:
+            lake.writer(table).delete(dataset=dataset)
+    return Summary(f"Dropped the {holder.name} dataset {dataset}", {"game": holder.name, "dataset": dataset})
+
+
+def _holder(lake: Lake, dataset: str, games: list[Game]) -> Game:
+    holders = [
+        game
+        for game in games
+        if lake.count(game.records.table, dataset=dataset) or lake.count(FILES, game=game.name, dataset=dataset)
+    ]
+    if not holders:
+        raise UsageError(f"there is no dataset {dataset!r}; see `matchlake datasets list`")
+    if len(holders) > 1:
+        raise UsageError(f"several games have a dataset {dataset!r}; say which with --game")
+    return holders[0]
 
 
 if __name__ == "__main__":

@@ -2,26 +2,23 @@ from tabulate import tabulate
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Output
-from matchlake.lake.lake import Lake
-from matchlake.lake.queries import query
+from matchlake.games import GAMES
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.summary import Summary
 
-SIZES = """
-SELECT 'hearthstone' AS game, dataset, count(*) AS rows, count(decision) AS labelled
-FROM hearthstone.snapshots GROUP BY 2
-UNION ALL
-SELECT 'dota', dataset, count(*), count(radiant_win) FROM dota.matches GROUP BY 2
-ORDER BY game DESC, dataset
-"""
 
-
-def run(lake: Lake, output: Output = "table") -> Summary:
+def run(lake: LakeFolder, output: Output = "table") -> Summary:
     """List the datasets and their sizes."""
     lake.require_existing()
-    rows = [row.asDict() for row in query(lake, SIZES).collect()]
-    return Summary(
-        tabulate(rows, "keys", disable_numparse=True) or "There are no datasets yet.", {"datasets": rows}
-    ).printed_as(output)
+    rows = []
+    for game in GAMES.values():
+        stored = lake.open(game.records.table)
+        for dataset in sorted(stored.datasets()):
+            if count := stored.count({"dataset": dataset}):
+                labelled = stored.count({"dataset": dataset}, not_null=game.records.label)
+                rows.append({"game": game.name, "dataset": dataset, "rows": count, "labelled": labelled})
+    text = tabulate(rows, "keys", disable_numparse=True) or "There are no datasets yet."
+    return Summary(text, {"datasets": rows}).printed_as(output)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from matchlake.jobs import (
 )
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
@@ -38,7 +37,7 @@ def run(lake: Lake) -> Summary:
     if lake.marker.exists() and not inputs.exists():
         raise UsageError(f"{lake.root} holds other data; give the demo a lake of its own with --lake")
     files = write_all(inputs)
-    with preloading(suites.LIBRARY), writing(lake, "demo") as this:
+    with suites.preloading(), writing(lake, "demo") as this:
         this.details["synthetic"] = True
         log.info("Hearthstone, on synthetic games")
         results = [

@@ -8,7 +8,6 @@ from matchlake.dota.analysis import shift
 from matchlake.dota.selection import select, title
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
@@ -28,7 +27,7 @@ def run(
         raise UsageError("say what to compare with: --against DATASET, or --against-patch PATCH")
     against = against or dataset
     expectations = suites.load("dota_shift", suite)
-    with preloading(suites.LIBRARY), writing(lake, "dota check", dataset):
+    with suites.preloading(), writing(lake, "dota check", dataset):
         reference = title(against, against_patch), shift.profile_of(select(lake, against, against_patch))
         return shift.check(
             lake, title(dataset, patch), select(lake, dataset, patch), reference, expectations, fail_on_shift

@@ -8,6 +8,7 @@ from matchlake.command.options import Dataset, Patches, Suite
 from matchlake.dota.ingest.fetch import Route, fetch
 from matchlake.dota.ingest.opendota import PUBLIC_URL, Client
 from matchlake.dota.ingest.routes import Scope
+from matchlake.intake.datasets import check_dataset_name
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
@@ -27,6 +28,7 @@ def run(
     suite: Suite = None,
 ) -> Summary:
     """Download the heroes, patches, teams and drafts that the dataset lacks. A key is read from OPENDOTA_API_KEY."""
+    check_dataset_name(dataset)
     scope, client = Scope.of(patch or [], since, until, league or [], team or []), Client(api_url)
     validity = suites.load("dota_validity", suite)
     with writing(lake, "dota fetch", dataset):

@@ -6,7 +6,6 @@ from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, Patches, Seed
 from matchlake.dota.training.train import train
 from matchlake.lake.lake import Lake
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
@@ -19,7 +18,7 @@ def run(
     seed: Seed = 0,
 ) -> Summary:
     """Train hero embeddings and a draft model, and measure them on the newest matches."""
-    with writing(lake, "dota train", dataset), preloading("matchlake.lake.models.networks"):
+    with writing(lake, "dota train", dataset):
         return train(lake, dataset, patch, recipe, seed)
 
 

@@ -1,10 +1,9 @@
 from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, FailOnShift, References, Suite
 from matchlake.hearthstone.analysis import shift
-from matchlake.hearthstone.features.extraction import FEATURE_CACHE
-from matchlake.hearthstone.tables import FEATURES
+from matchlake.hearthstone.features.profiling import profile_of
+from matchlake.hearthstone.tables import FEATURES, SNAPSHOTS
 from matchlake.lake.lake import Lake
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
@@ -15,14 +14,13 @@ def run(
 ) -> Summary:
     """Flag unseen, vanished and rebalanced cards, shifts in the card distribution, and drift of features."""
     expectations = suites.load("hearthstone_shift", suite)
-    with preloading(suites.LIBRARY), writing(lake, "hearthstone check", dataset):
-        FEATURE_CACHE.refresh(lake)
-        sizes = lake.require(FEATURES, [*dataset, *against])
-        reference = shift.profile_of(lake.locate(FEATURES, dataset=against), sum(sizes[name] for name in against))
-        features, rows = lake.locate(FEATURES, dataset=dataset), sum(sizes[name] for name in dataset)
-        return shift.check(
-            lake, ", ".join(dataset), features, rows, (", ".join(against), reference), expectations, fail_on_shift
-        )
+    with suites.preloading(), writing(lake, "hearthstone check", dataset):
+        sizes = lake.require(SNAPSHOTS, [*dataset, *against])
+        reference_rows = lake.scan(FEATURES, addresses=True, dataset=against)
+        reference = ", ".join(against), profile_of(reference_rows, sum(sizes[name] for name in against))
+        features = lake.scan(FEATURES, addresses=True, dataset=dataset)
+        count = sum(sizes[name] for name in dataset)
+        return shift.check(lake, ", ".join(dataset), features, count, reference, expectations, fail_on_shift)
 
 
 if __name__ == "__main__":

@@ -5,12 +5,12 @@ import typer
 from matchlake.command.launch import launch
 from matchlake.command.options import Dataset, Suite
 from matchlake.hearthstone.ingest import labels as label_files
-from matchlake.hearthstone.ingest import load as ingest
+from matchlake.hearthstone.ingest import load
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.intake import sources
+from matchlake.intake.datasets import check_dataset_name
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
@@ -28,15 +28,16 @@ def run(
     suite: Suite = None,
 ) -> Summary:
     """Store snapshots from JSON files, Power.log or HSReplay; or, with --labels alone, label stored ones."""
+    check_dataset_name(dataset)
     if not paths and not labels:
         raise UsageError("give the files to ingest, or --labels for snapshots that are already stored")
     files = sources.find(paths or [], SNAPSHOT_FILES.kinds, lake.root, required=bool(paths))
     given = label_files.read(sources.one_file(labels)) if labels else None
     validity = suites.load("hearthstone_validity", suite)
-    with preloading(suites.LIBRARY), writing(lake, "hearthstone ingest", dataset):
+    with writing(lake, "hearthstone ingest", dataset):
         if given is not None and not files:
-            return ingest.label_stored(lake, dataset, given, label_order)
-        return ingest.ingest(lake, files, dataset, validity, given, label_order, renumber)
+            return load.label_stored(lake, dataset, given, label_order)
+        return load.ingest(lake, files, dataset, validity, given, label_order, renumber)
 
 
 if __name__ == "__main__":

@@ -4,13 +4,11 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Dataset, FailOnShift, ModelId, Suite
-from matchlake.hearthstone.scoring import predictions as scoring
-from matchlake.hearthstone.scoring import submission
+from matchlake.hearthstone.scoring import predictions, submission
 from matchlake.hearthstone.tables import GAME
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.models import registry
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
@@ -28,9 +26,9 @@ def run(
 ) -> Summary:
     """Predict each snapshot's win probability, after checking the dataset against the model's training data."""
     expectations = suites.load("hearthstone_shift", suite)
-    with preloading(suites.LIBRARY), writing(lake, "hearthstone score", dataset):
+    with writing(lake, "hearthstone score", dataset):
         stored = registry.use(lake, GAME, model)
-        summary = scoring.score(lake, dataset, stored, expectations, fail_on_shift)
+        summary = predictions.score(lake, dataset, stored, expectations, fail_on_shift)
         if not out:
             return summary
         lines = submission.write(lake, dataset, stored, Location.of(out))

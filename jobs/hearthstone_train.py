@@ -4,11 +4,10 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, Seed
-from matchlake.hearthstone.training.plans import Settings
+from matchlake.hearthstone.training.settings import Settings
 from matchlake.hearthstone.training.train import train
 from matchlake.hearthstone.validation.splits import Split
 from matchlake.lake.lake import Lake
-from matchlake.lake.preloading import preloading
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
@@ -24,8 +23,7 @@ def run(
     trials: Annotated[int, typer.Option(min=1, help="paper: tuning trials for each member.")] = Settings.trials,
 ) -> Summary:
     """Train a win model, and measure it on held-out games."""
-    networks = ["matchlake.lake.models.networks"] * (recipe == "default")
-    with writing(lake, "hearthstone train", dataset), preloading("lightgbm", "synapse.ml.lightgbm", *networks):
+    with writing(lake, "hearthstone train", dataset):
         return train(lake, dataset, Settings(recipe, split, max_rows, seed, trees, trials))
 
 

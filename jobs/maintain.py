@@ -3,14 +3,12 @@ from typing import Annotated
 import typer
 
 from matchlake.command.launch import launch
-from matchlake.dota.ingest.load import STEPS
-from matchlake.hearthstone.features.extraction import FEATURE_CACHE
 from matchlake.lake import upkeep
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
-WEEK = upkeep.LEAST_RETENTION_HOURS
+WEEK = upkeep.MIN_RETENTION_HOURS
 
 
 def run(
@@ -19,7 +17,7 @@ def run(
     """Merge small files, and delete files that no version within the retention needs."""
     lake.require_existing()
     with writing(lake, "maintain"):
-        removed = upkeep.compact(lake, [FEATURE_CACHE, STEPS])
+        removed = upkeep.compact(lake)
         upkeep.vacuum(lake, retain_hours)
     return Summary(
         f"{sum(removed.values()):,} fewer files; kept {retain_hours} hours of history", {"fewer_files": removed}

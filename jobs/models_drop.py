@@ -2,8 +2,7 @@ from matchlake.command.launch import launch
 from matchlake.command.options import ModelArgument
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models import publishing as models
-from matchlake.lake.models import registry
+from matchlake.lake.models import publishing, registry
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
@@ -15,7 +14,7 @@ def run(lake: Lake, model_id: ModelArgument) -> Summary:
         model = registry.find(lake, model_id)
         if registry.pinned(lake, model.game) == model.id:
             raise UsageError(f"{model.id} is pinned; pin another model first, or unpin it")
-        models.drop(lake, model)
+        publishing.drop(lake, model)
     return Summary(f"Dropped {model.game} model {model.id}", {"model_id": model.id})
 
 

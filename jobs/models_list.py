@@ -2,22 +2,23 @@ from tabulate import tabulate
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Output
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
-from matchlake.lake.store import Store
 from matchlake.lake.summary import Summary
 
 SHOWN = ("model_id", "game", "recipe", "datasets", "training_rows", "validation")
 
 
-def run(lake: Store, output: Output = "table") -> Summary:
+def run(lake: LakeFolder, output: Output = "table") -> Summary:
     """List the models, oldest first."""
     lake.require_existing()
     rows = []
-    for game in registry.GAMES:
+    for game in registry.games(lake):
         roles = {registry.current_id(lake, game): "current", registry.pinned(lake, game): "current (pinned)"}
         for model_id in registry.model_ids(lake, game):
             manifest = registry.load(lake, game, model_id).manifest
             rows.append({name: manifest[name] for name in SHOWN} | {"status": roles.get(model_id, "")})
+    rows.sort(key=lambda row: row["model_id"])
     text = tabulate([row | {"datasets": ", ".join(row["datasets"])} for row in rows], "keys", disable_numparse=True)
     return Summary(text or "There are no models yet.", {"models": rows}).printed_as(output)
 

@@ -1,8 +1,7 @@
 from matchlake.command.launch import launch
 from matchlake.command.options import ModelArgument
 from matchlake.lake.lake import Lake
-from matchlake.lake.models import publishing as models
-from matchlake.lake.models import registry
+from matchlake.lake.models import publishing, registry
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
@@ -12,7 +11,7 @@ def run(lake: Lake, model_id: ModelArgument) -> Summary:
     lake.require_existing()
     with writing(lake, "models pin"):
         model = registry.find(lake, model_id)
-        models.pin(lake, model.game, model.id)
+        publishing.pin(lake, model.game, model.id)
     return Summary(f"{model.id} is now the current {model.game} model", {"model_id": model.id})
 
 

@@ -5,8 +5,7 @@ import typer
 from matchlake.command.launch import launch
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models import publishing as models
-from matchlake.lake.models import registry
+from matchlake.lake.models import publishing, registry
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
@@ -16,14 +15,14 @@ def run(
     which: Annotated[str | None, typer.Argument(help="A game or a pinned model's id, if both games have one.")] = None,
 ) -> Summary:
     """Make the newest model the current one again."""
-    pins = {game: model for game in registry.GAMES if (model := registry.pinned(lake, game))}
-    games = [game for game, model in pins.items() if which in (None, game, model)]
-    if len(games) != 1:
-        raise UsageError(
-            "say which game: hearthstone or dota" if games else "no such model is pinned; see `matchlake models list`"
-        )
+    pins = {game: registry.pinned(lake, game) for game in registry.games(lake)}
+    games = [game for game, model_id in pins.items() if model_id and which in (None, game, model_id)]
+    if not games:
+        raise UsageError("no such model is pinned; see `matchlake models list`")
+    if len(games) > 1:
+        raise UsageError(f"say which game: {' or '.join(games)}")
     with writing(lake, "models unpin"):
-        models.pin(lake, games[0], None)
+        publishing.pin(lake, games[0], None)
     current = registry.current_id(lake, games[0])
     return Summary(f"{current}, the newest, is now the current {games[0]} model", {"model_id": current})
 

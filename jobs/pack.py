@@ -5,12 +5,12 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.lake.errors import UsageError
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.spark.packing import pack
-from matchlake.lake.store import Store
 from matchlake.lake.summary import Summary
 
 
-def run(lake: Store, archive: Annotated[Path, typer.Argument(help="The .tar file to write.")]) -> Summary:
+def run(lake: LakeFolder, archive: Annotated[Path, typer.Argument(help="The .tar file to write.")]) -> Summary:
     """Archive matchlake and the packages that its executors need, for spark-submit's --archives."""
     if archive.suffix != ".tar":
         raise UsageError("the archive's name must end in .tar, which is how Spark knows to unpack it")

@@ -4,11 +4,12 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Output
+from matchlake.games import GAMES
 from matchlake.lake import upkeep
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
-from matchlake.pipeline import config, games
+from matchlake.pipeline import config
 from matchlake.pipeline.schedule import Schedule
 from matchlake.pipeline.steps import summary_of
 
@@ -20,23 +21,20 @@ def run(
     output: Output = "table",
 ) -> Summary:
     """Ingest and fetch what is new, check and score it, and retrain when the policy says so."""
-    settings = config.load(pipeline)
-    feeds = ((games.Hearthstone, settings.hearthstone), (games.Dota, settings.dota))
-    schedules = [Schedule(lake, game(lake, feed), feed) for game, feed in feeds if feed]
-    records = [schedule.steps for schedule in schedules]
+    schedules = [Schedule(lake, GAMES[game], feed) for game, feed in config.load(pipeline).items()]
+    steps = [schedule.steps for schedule in schedules]
     if dry_run:
         for schedule in schedules:
             schedule.plan()
-        return summary_of(records, output)
+        return summary_of(steps, output)
     with writing(lake, "run") as this:
         for schedule in schedules:
             schedule.run()
-        if steps := [f"{step['game']} {step['step']}: {step['status']}" for game in records for step in game.noted]:
-            upkeep.compact(
-                lake, [schedule.game.derivation for schedule in schedules], upkeep.COMMITS_BETWEEN_COMPACTIONS
-            )
-        this.details["steps"] = steps
-        return summary_of(records, output)
+        taken = [step for of_game in steps for step in of_game.noted]
+        this.details["steps"] = [f"{step['game']} {step['step']}: {step['status']}" for step in taken]
+        if taken and lake.has_used_spark:  # Compaction needs the JVM, and can wait for a run that needs it too.
+            upkeep.compact(lake, upkeep.COMMITS_BETWEEN_COMPACTIONS)
+        return summary_of(steps, output)
 
 
 if __name__ == "__main__":

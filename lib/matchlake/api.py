@@ -1,38 +1,44 @@
 """matchlake from a notebook, on your own SparkSession. docs/python.md has examples."""
 
+import os
 import typing
 from collections.abc import Iterable, Iterator, Sequence
-from importlib import import_module
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from matchlake.command.cli import COMMANDS
-from matchlake.hearthstone.analysis import shift
+from matchlake.command.commands import COMMANDS, job_of
+from matchlake.games import DERIVATIONS
+from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
 from matchlake.hearthstone.scoring import predictions as scoring
 from matchlake.hearthstone.tables import GAME
 from matchlake.hearthstone.training import boosting
-from matchlake.hearthstone.training import train as training
-from matchlake.hearthstone.validation import metrics as measures
-from matchlake.hearthstone.validation import splits
-from matchlake.lake import wide
+from matchlake.hearthstone.validation import binning, metrics, splits
+from matchlake.lake import lake as lakes
 from matchlake.lake.errors import MatchlakeError, UsageError
-from matchlake.lake.lake import Lake
 from matchlake.lake.models import registry
 from matchlake.lake.queries import query as sql
 from matchlake.lake.summary import Summary
+from matchlake.lake.tables.batches import map_batches
 
 __all__ = ["Lake", "MatchlakeError", "feature_matrix", "measure", "predict", "run", "sql"]
+
+
+class Lake(lakes.Lake):
+    """The lake at this URI; by default $MATCHLAKE_LAKE, else ./lake. Without a session, it starts one when needed."""
+
+    def __init__(self, uri: "str | os.PathLike[str] | None" = None, spark: SparkSession | None = None) -> None:
+        super().__init__(uri, spark, DERIVATIONS)
 
 
 def run(lake: Lake, command: str, **options: Any) -> Summary:
     """Run a job by its command's name. Where the job takes several values, one may be given without a list."""
     if command not in COMMANDS:
         raise UsageError(f"there is no command {command!r}; the commands are {', '.join(COMMANDS)}")
-    job = import_module(f"matchlake.jobs.{command.replace(' ', '_')}").run
+    job = job_of(command)
     for name, kind in typing.get_type_hints(job).items():
         if name in options and "list[" in str(kind) and not isinstance(options[name], list | tuple | None):
             options[name] = [options[name]]
@@ -45,24 +51,25 @@ def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> t
     The other columns are `dataset`, `gamestate_id`, `decision`, `group` and `fold`. No game crosses a fold, and for
     the same seed the folds are those of the leaderboard.
     """
-    labelled = training.labelled_rows(lake, [dataset] if isinstance(dataset, str) else dataset)
-    rows, count = splits.split(labelled, splits.FOLDS, "games", seed)
-    space = training.space_of(shift.profile_of(rows, count))
-    rows, carried = rows.withColumnRenamed("part", "fold"), ["dataset", "gamestate_id", "decision", "group", "fold"]
+    labelled = splits.labelled_rows(lake, [dataset] if isinstance(dataset, str) else dataset)
+    rows, count = splits.split(labelled, splits.FOLD_SHARES, "games", seed)
+    encoder = fit_encoder(profile_of(rows, count))
+    kept = ["dataset", "gamestate_id", "decision", "group", "fold"]
 
-    def expand(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            examples = boosting.examples(space.matrix(space.states(batch)), batch["decision"].to_numpy())
-            yield batch.select(carried).append_column("features", examples["features"])
+            examples = boosting.examples(encoder.matrix(encoder.encode(batch)), batch["decision"].to_numpy())
+            yield batch.select(kept).append_column("features", examples["features"])
 
     schema = "dataset string, gamestate_id long, decision int, group string, fold int, features array<float>"
-    return wide.map_batches(rows, space.inputs, carried, expand, schema), space.columns
+    matrix = map_batches(rows.withColumnRenamed("part", "fold"), encoder.input_columns, kept, encode, schema)
+    return matrix, encoder.matrix_columns
 
 
 def measure(predictions: DataFrame) -> pd.DataFrame:
     """The leaderboard's figures for your own held-out predictions: columns `probability`, `decision` and `group`."""
     rows = predictions.select("probability", "decision", F.xxhash64("group").alias("group"))
-    return measures.metrics(measures.binned_in_spark(rows, ["all"])).drop(columns=["slice", "slice_value"])
+    return metrics.compute(binning.bin_predictions_in_spark(rows, ["all"])).drop(columns=["slice", "slice_value"])
 
 
 def predict(lake: Lake, features: DataFrame, model: str | None = None) -> DataFrame:

@@ -1,6 +1,7 @@
 """Turns a job's `run` function into a command, for the CLI and for spark-submit alike."""
 
 import contextlib
+import gc
 import inspect
 import logging
 import os
@@ -10,15 +11,17 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from matchlake.lake.errors import MatchlakeError, describe, redact
-from matchlake.lake.spark.settings import given_settings, under_spark_submit
+from matchlake.lake.folder import LakeFolder
+from matchlake.lake.spark.settings import under_spark_submit
 from matchlake.lake.summary import Summary
 
-_SHARED = {
+# Every job has these: each one's type, and its default.
+SHARED_OPTIONS = {
     "lake": (Annotated[str | None, typer.Option(help="The lake's URI. Default: $MATCHLAKE_LAKE, else ./lake.")], None),
     "verbose": (Annotated[bool, typer.Option("--verbose", help="Show Spark's logs and stack traces.")], False),
 }
@@ -31,13 +34,15 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
 
     def command(lake: str | None, verbose: bool, **options: Any) -> int:
         _set_up_logging(verbose)
-        summary = run(first.annotation(lake), **options)
+        summary = run(_open_lake(first.annotation, lake), **options)
         if summary.text:
             print(summary.text, flush=True)
         return summary.exit_code
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    shared = [inspect.Parameter(key, keyword, annotation=kind, default=value) for key, (kind, value) in _SHARED.items()]
+    shared = [
+        inspect.Parameter(key, keyword, annotation=kind, default=value) for key, (kind, value) in SHARED_OPTIONS.items()
+    ]
     command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -69,31 +74,45 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
     return spread
 
 
-def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, name: str | None = None) -> None:
+def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, name: str | None = None) -> NoReturn:
     """Run a job as the process's main program."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a scheduler's stop is recorded.
     sys.setswitchinterval(0.0002)  # Each call to the JVM waits this long for a thread that is importing.
     code = execute(run, sys.argv[1:] if arguments is None else arguments, name)
-    if pyspark := sys.modules.get("pyspark"):
+    if "pyspark" in sys.modules:
         with contextlib.suppress(Exception):
-            _stop(pyspark.SparkContext, code)
+            _stop_spark(code)
+    gc.freeze()  # Spares the exit a last collection of every object that the libraries made.
     sys.exit(code)
 
 
-def _stop(context: Any, code: int) -> None:
-    if not context._active_spark_context:
+def _open_lake(kind: type[LakeFolder], uri: str | None) -> LakeFolder:
+    """A job that asks only for a LakeFolder is spared importing Spark and the games."""
+    if kind is LakeFolder:
+        return LakeFolder(uri)
+    from matchlake.games import DERIVATIONS
+    from matchlake.lake.lake import Lake
+
+    return Lake(uri, None, DERIVATIONS)
+
+
+def _stop_spark(code: int) -> None:
+    from py4j.java_gateway import GatewayParameters, JavaGateway
+    from pyspark.sql import SparkSession
+
+    spark = SparkSession.getActiveSession()
+    if not spark:
         return
-    is_yarn_cluster = context._active_spark_context.master == "yarn" and (
-        given_settings().get("spark.submit.deployMode") == "cluster"
-    )
-    context._active_spark_context.stop()
+    is_yarn_cluster = spark.sparkContext.master == "yarn" and spark.conf.get("spark.submit.deployMode") == "cluster"
+    spark.stop()
     # SynapseML leaves a thread behind that would keep spark-submit alive. YARN ends the JVM itself, and would take an
     # exit for a failure.
     if under_spark_submit() and "synapse.ml.lightgbm" in sys.modules and not is_yarn_cluster:
         logging.disable()
         sys.stdout.flush()
         time.sleep(0.2)  # The JVM relays Python's output.
-        context._jvm.System.exit(code)
+        port, secret = int(os.environ["PYSPARK_GATEWAY_PORT"]), os.environ["PYSPARK_GATEWAY_SECRET"]
+        JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=secret)).jvm.java.lang.System.exit(code)
 
 
 def _set_up_logging(verbose: bool) -> None:

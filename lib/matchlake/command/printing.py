@@ -12,30 +12,47 @@ from tabulate import tabulate
 
 Output = Literal["table", "csv", "json"]
 TABLE_ROWS = 1000
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def write(rows: DataFrame, output: Output, stream: TextIO) -> None:
-    names, kinds = rows.columns, [field.dataType for field in rows.schema]
-    # A query may repeat a name, or have a dot in one.
-    rows = rows.toDF(*(f"c{number}" for number in range(len(names))))
-    if output == "json":
-        record = F.struct(*(F.col(column).alias(name) for column, name in zip(rows.columns, names, strict=True)))
-        lines = rows.select(F.to_json(record, {"ignoreNullFields": "false"})).toLocalIterator(True)
-        stream.write("[")
-        stream.writelines(f"{',' * bool(number)}\n{line}" for number, (line,) in enumerate(lines))
-        stream.write("\n]\n")
-        return
-    cells = rows.select(*(_as_text(F.col(column), kind) for column, kind in zip(rows.columns, kinds, strict=True)))
-    if output == "csv":
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_inert, names))
-        writer.writerows(_inert_cells(row, kinds) for row in cells.toLocalIterator(True))
-        return
-    shown = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell or "") for cell in row] for row in cells.take(TABLE_ROWS + 1)]
-    alignment = ["right" if isinstance(kind, NumericType) else "left" for kind in kinds] if shown else None
-    print(tabulate(shown[:TABLE_ROWS], names, disable_numparse=True, colalign=alignment), file=stream)
+    # A query may repeat a name, or have a dot in one, so the columns go by number from here on.
+    numbered = rows.toDF(*(f"c{number}" for number in range(len(rows.columns))))
+    WRITERS[output](numbered, rows.columns, stream)
+
+
+def _write_json(rows: DataFrame, names: list[str], stream: TextIO) -> None:
+    record = F.struct(*(F.col(column).alias(name) for column, name in zip(rows.columns, names, strict=True)))
+    stream.write("[")
+    separator = "\n"
+    for (line,) in rows.select(F.to_json(record, {"ignoreNullFields": "false"})).toLocalIterator(True):
+        stream.write(separator + line)
+        separator = ",\n"
+    stream.write("\n]\n")
+
+
+def _write_csv(rows: DataFrame, names: list[str], stream: TextIO) -> None:
+    kinds = [field.dataType for field in rows.schema]
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_inert, names))
+    writer.writerows(_inert_cells(row, kinds) for row in _cells(rows).toLocalIterator(True))
+
+
+def _write_table(rows: DataFrame, names: list[str], stream: TextIO) -> None:
+    shown = [[CONTROL_CHARACTER.sub(" ", cell or "") for cell in row] for row in _cells(rows).take(TABLE_ROWS + 1)]
+    alignment = ["right" if isinstance(field.dataType, NumericType) else "left" for field in rows.schema]
+    print(
+        tabulate(shown[:TABLE_ROWS], names, disable_numparse=True, colalign=alignment if shown else None), file=stream
+    )
     if len(shown) > TABLE_ROWS:
         print(f"(the first {TABLE_ROWS:,} rows; --format csv or json gives all)", file=stream)
+
+
+WRITERS = {"table": _write_table, "csv": _write_csv, "json": _write_json}
+
+
+def _cells(rows: DataFrame) -> DataFrame:
+    return rows.select(*(_as_text(F.col(field.name), field.dataType) for field in rows.schema))
 
 
 def _as_text(column: Column, kind: DataType) -> Column:

@@ -1,6 +1,6 @@
 """The Dota tables."""
 
-from matchlake.lake.schema import Table
+from matchlake.lake.tables.schema import Table
 
 GAME = "dota"
 HEROES = Table("dota.heroes")

@@ -1,8 +1,10 @@
 """The Hearthstone tables."""
 
-from matchlake.lake.schema import Table
+from matchlake.lake.tables.schema import Table
 
 GAME = "hearthstone"
+# The column that identifies a snapshot within its dataset.
+ID = "gamestate_id"
 SNAPSHOTS = Table("hearthstone.snapshots")
 FEATURES = Table("hearthstone.features")
 PREDICTIONS = Table("hearthstone.predictions")

@@ -3,103 +3,115 @@
 import contextlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
+import deltalake
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.intake.format import Format
 from matchlake.intake.sources import Source
-from matchlake.intake.staging import REJECTS, Format, Tally
-from matchlake.lake.derived import Derivation
+from matchlake.intake.staging import REJECTS
+from matchlake.intake.tally import Tally
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.parts import Part, write_part
+from matchlake.lake.spark.frames import spark_schema
+from matchlake.lake.tables.files import DataFile, write_file
+from matchlake.lake.tables.reader import read_files
+
+# The columns that identify a staged row. Its place in its source does not: one position may hold several records.
+STAGED_AT = ["staged_file", "staged_row"]
 
 
 @dataclass(frozen=True)
 class Batch:
     lake: Lake
-    form: Format
-    derivation: Derivation
+    format: Format
     dataset: str
     sources: Sequence[Source]
     tally: Tally
-    folders: dict[str, Location]
-    # The table's columns, and each row's `part` and `row` in the staged files.
-    rows: DataFrame
-    rejects: DataFrame
-    is_edited: bool = False
+    reject_folder: Location
+    edited_rows: DataFrame | None = None
+    edited_rejects: DataFrame | None = None
 
-    @classmethod
-    def of(
-        cls,
-        lake: Lake,
-        form: Format,
-        derivation: Derivation,
-        dataset: str,
-        sources: Sequence[Source],
-        tally: Tally,
-        folders: dict[str, Location],
-    ) -> "Batch":
-        schema = pa.schema([field for field in form.table.arrow if field.name != "dataset"])
-        staged = lake.read_parts(folders["rows"], tally.parts["rows"], schema)
-        rows = staged.selectExpr("*", "_metadata.file_name AS part", "_metadata.row_index AS row")
-        rejects = lake.read_parts(folders["rejects"], tally.parts["rejects"], REJECTS)
-        return cls(lake, form, derivation, dataset, sources, tally, folders, rows, rejects)
+    @property
+    def table_folder(self) -> Location:
+        return self.lake.folder(self.format.table)
 
-    def edited(self, **frames: DataFrame) -> "Batch":
-        """With fewer rows, other ids, or values filled in. Content cannot be edited."""
-        return replace(self, is_edited=True, **frames)  # type: ignore[arg-type]
+    @property
+    def is_edited(self) -> bool:
+        return self.edited_rows is not None
 
-    def rivals(self) -> DataFrame:
-        """The stored rows that may share a key with the batch."""
-        stored = self.lake.read(self.form.table, dataset=self.dataset)
-        ids = [end for part in self.tally.parts["rows"] for end in part.ranges[self.form.id]]
-        return stored if self.is_edited or not ids else stored.where(F.col(self.form.id).between(min(ids), max(ids)))
+    @cached_property
+    def rows(self) -> DataFrame:
+        """The valid rows: the table's columns, and STAGED_AT."""
+        if self.edited_rows is not None:
+            return self.edited_rows
+        address = [F.col("_metadata.file_name").alias("staged_file"), F.col("_metadata.row_index").alias("staged_row")]
+        schema = spark_schema(self.format.table.delta)
+        return read_files(self.lake.spark, self.table_folder, self.tally.row_files, schema, address)
 
-    def commit(self) -> None:
-        """Add the rows to their table, and then those derived from them to theirs."""
-        parts = self._rewritten() if self.is_edited else self.tally.parts
-        self.lake.commit(self.form.table, parts["rows"], dataset=self.dataset)
-        self.lake.commit(self.derivation.target, parts["derived"], dataset=self.dataset)
-        self.derivation.mark_fresh(self.lake)
+    @cached_property
+    def rejects(self) -> DataFrame:
+        if self.edited_rejects is not None:
+            return self.edited_rejects
+        schema = spark_schema(deltalake.Schema.from_arrow(REJECTS))
+        return read_files(self.lake.spark, self.reject_folder, self.tally.reject_files, schema)
+
+    def edited(self, rows: DataFrame, rejects: DataFrame | None = None) -> "Batch":
+        """The batch with fewer rows, other ids, or values filled in. Content cannot be edited."""
+        return replace(self, edited_rows=rows, edited_rejects=self.edited_rejects if rejects is None else rejects)
+
+    def stored_rows_nearby(self) -> DataFrame:
+        """The dataset's stored rows that may have the same key as a row of the batch."""
+        stored = self.lake.scan(self.format.table, dataset=self.dataset)
+        if self.is_edited or not self.tally.id_ranges:
+            return stored
+        lows, highs = zip(*self.tally.id_ranges, strict=True)
+        return stored.where(F.col(self.format.id).between(min(lows), max(highs)))
+
+    def append_to_table(self) -> None:
+        files = self._rewritten_files() if self.is_edited else self.tally.row_files
+        self.lake.writer(self.format.table).append_files(files)
         if self.is_edited:
             self.discard()
 
     def discard(self) -> None:
-        for kind in ("rows", "derived"):
-            for part in self.tally.parts[kind]:
-                (self.folders[kind] / part.name).delete()
+        """Delete the staged files."""
+        for file in self.tally.row_files:
+            (self.table_folder / file.path).delete()
 
     @contextlib.contextmanager
     def discarded_on_error(self) -> Iterator[None]:
+        """For steps before the commit."""
         try:
             yield
         except MatchlakeError:
             self.discard()
             raise
 
-    def _rewritten(self) -> dict[str, list[Part]]:
+    def _rewritten_files(self) -> list[DataFile]:
         """Apply the edits file by file, so that only the edited columns pass through the JVM."""
-        folders, key, derive = self.folders, [self.form.id], self.derivation.compute
+        folder, key, partition = self.table_folder, self.format.table.key, {"dataset": self.dataset}
 
         def rewrite(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
-                for name, listed in zip(batch["part"].to_pylist(), batch["edits"], strict=True):
-                    edits = pa.Table.from_struct_array(listed.values).sort_by("row")
-                    rows = pq.read_table(pa.BufferReader((folders["rows"] / name).read())).take(edits["row"])
-                    rows = pa.table({c: (edits if c in edits.column_names else rows)[c] for c in rows.column_names})
-                    for kind, table in (("rows", rows), ("derived", derive(rows))):
-                        part = write_part(folders[kind], table, key)
-                        yield pa.record_batch({"kind": [kind], "part": [json.dumps(vars(part))]})
+                for name, edits in zip(batch["staged_file"].to_pylist(), batch["edits"], strict=True):
+                    rows = _with_edits(folder / name, pa.Table.from_struct_array(edits.values))
+                    yield pa.record_batch({"file": [json.dumps(asdict(write_file(folder, rows, key, partition)))]})
 
-        tasks = min(len(self.tally.parts["rows"]), 4 * self.lake.spark.sparkContext.defaultParallelism) or 1
-        edits = F.collect_list(F.struct("row", *key, *self.form.fillable)).alias("edits")
-        by_part = self.rows.repartition(tasks, "part").groupBy("part").agg(edits)
-        written = by_part.mapInArrow(rewrite, "kind string, part string").collect()
-        return {
-            kind: [Part(**json.loads(row.part)) for row in written if row.kind == kind] for kind in ("rows", "derived")
-        }
+        tasks = min(len(self.tally.row_files), 4 * self.lake.spark.sparkContext.defaultParallelism) or 1
+        edits = F.collect_list(F.struct("staged_row", self.format.id, *self.format.fillable)).alias("edits")
+        by_file = self.rows.repartition(tasks, "staged_file").groupBy("staged_file").agg(edits)
+        return [DataFile(**json.loads(row.file)) for row in by_file.mapInArrow(rewrite, "file string").collect()]
+
+
+def _with_edits(file: Location, edits: pa.Table) -> pa.Table:
+    """The file's rows that the edits name, with the edits' values in place of their own."""
+    edits = edits.sort_by("staged_row")
+    rows = pq.ParquetFile(pa.BufferReader(file.read())).read().take(edits["staged_row"])
+    return pa.table({name: edits[name] if name in edits.column_names else rows[name] for name in rows.column_names})

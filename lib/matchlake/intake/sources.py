@@ -1,8 +1,9 @@
-"""From the paths that a user gave to files, and from files to evenly sized tasks."""
+"""From the paths that a user gave to input files, and from those files to evenly sized tasks."""
 
 import logging
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -17,10 +18,19 @@ log = logging.getLogger(__name__)
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2"}
 JSON_KINDS = ("json", "jsonl", "ndjson")
 MIB = 2**20
+TASKS_PER_SLOT = 4
+MIN_TASK_BYTES = 8 * MIB
+MAX_TASK_BYTES = 256 * MIB
+# Opening a file takes as long as reading this many bytes.
+OPEN_COST_BYTES = 65536
+ASSUMED_COMPRESSION_RATIO = 30
+Listing = dict[Location, fs.FileInfo]
 
 
 @dataclass(frozen=True)
 class Source:
+    """An input file."""
+
     location: Location
     size: int
     modified: int
@@ -31,14 +41,17 @@ class Source:
 
     @property
     def compression(self) -> str | None:
-        return COMPRESSIONS.get(self.name.lower().rpartition(".")[2])
+        extension = self.name.lower().split(".")[-1]
+        return COMPRESSIONS.get(extension)
 
     @property
     def kind(self) -> str:
-        """The extension, not counting that of the compression."""
-        return self.name.lower().split(".")[:-1][-1] if self.compression else self.name.lower().split(".")[-1]
+        """The extension, not counting that of the compression: `json` for `games.json.gz`."""
+        parts = self.name.lower().split(".")
+        return parts[-2] if self.compression else parts[-1]
 
     def open(self) -> pa.NativeFile:
+        """A stream of the decompressed content. Only that of an uncompressed file can seek."""
         if self.compression and not self.size:
             raise OSError("the archive is empty")
         if self.compression:
@@ -47,103 +60,146 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Piece:
-    """The lines of a file that begin within a range of bytes."""
+class FileSplit:
+    """An input split, as in Hadoop: the lines of a file that begin within a range of bytes. By default, all of them."""
 
     source: Source
     start: int = 0
-    end: float = float("inf")
+    end: float = math.inf
 
     @property
-    def weight(self) -> float:
-        """About how many bytes of text it holds; opening a file costs as much as reading 64 KiB."""
-        return 65536 + (min(self.end, self.source.size) - self.start) * (30 if self.source.compression else 1)
+    def is_whole_file(self) -> bool:
+        return self.start == 0 and self.end == math.inf
+
+    @property
+    def cost(self) -> float:
+        """About how much work it is to read, in bytes of text."""
+        size = min(self.end, self.source.size) - self.start
+        if self.source.compression:
+            size *= ASSUMED_COMPRESSION_RATIO
+        return OPEN_COST_BYTES + size
 
 
 def one_file(path: str) -> Source:
-    location = Location.of(path)
-    if not location.info().is_file:
-        raise UsageError(f"{location} is not a file")
+    """The file at exactly this path."""
+    location = Location.of_file(path)
     return _source(location, location.info())
 
 
 def find(paths: Sequence[str], kinds: Sequence[str], lake: Location, required: bool = True) -> list[Source]:
-    """Each file once, in the order given. Of a folder, only the files of these kinds, and never the lake's own."""
-    found: dict[str, Source] = {}
+    """The files that these paths, folders and globs name: each once, in the order given.
+
+    Of a folder, only the files of these kinds are taken, and never the lake's own.
+    """
+    sources: dict[str, Source] = {}
     ignored = []
     for path in paths:
-        for location, info in _matches(path, required).items():
+        for location, info in _expand(path, required).items():
             if info.is_file:
-                found.setdefault(str(location), _source(location, info))
+                sources.setdefault(str(location), _source(location, info))
                 continue
-            for file, details in _in_natural_order(location.listing(recursive=True)).items():
-                is_hidden = "/." in file.path[len(location.path) :]
-                is_lakes = file.uri.startswith(f"{lake.uri}/") and not location.uri.startswith(f"{lake.uri}/")
-                if details.is_file and not is_hidden and not is_lakes:
-                    source = _source(file, details)
-                    if source.kind in kinds:
-                        found.setdefault(source.name, source)
-                    elif source.size:
-                        ignored.append(file.name)
+            for source in _files_under(location, lake):
+                if source.kind in kinds:
+                    sources.setdefault(source.name, source)
+                elif source.size:
+                    ignored.append(source.location.name)
+    extensions = ", ".join(f".{kind}" for kind in kinds)
     if ignored:
-        log.info(
-            "Left out %d file(s) that do not end in .%s: %s", len(ignored), ", .".join(kinds), ", ".join(ignored[:5])
-        )
-    if required and not found:
-        raise UsageError(
-            f"{', '.join(paths)} holds no file that ends in .{', .'.join(kinds)}; name other files one by one"
-        )
-    return list(found.values())
+        log.info("Left out %d file(s) that do not end in %s: %s", len(ignored), extensions, ", ".join(ignored[:5]))
+    if required and not sources:
+        raise UsageError(f"{', '.join(paths)} holds no file that ends in {extensions}; name other files one by one")
+    return list(sources.values())
 
 
-def plan_tasks(sources: Sequence[Source], parallelism: int) -> list[list[Piece]]:
-    """Split large JSON files and group small ones. CSV files stay together, since they refer to each other."""
-    total = sum(Piece(source).weight for source in sources)
-    target = int(min(max(total / (4 * parallelism), 8 * MIB), 256 * MIB))
-    tasks: list[list[Piece]] = []
+def plan_tasks(sources: Sequence[Source], parallelism: int) -> list[list[FileSplit]]:
+    """The splits that each task reads. Large JSON files are split, and small files share a task."""
+    total_cost = sum(FileSplit(source).cost for source in sources)
+    even_share = int(total_cost / (TASKS_PER_SLOT * parallelism))
+    task_bytes = min(max(even_share, MIN_TASK_BYTES), MAX_TASK_BYTES)
+
+    splits = [split for source in sources if source.kind != "csv" for split in _split(source, task_bytes)]
+    tasks = _pack(splits, task_bytes)
+    # CSV files refer to each other, so one task reads them all.
+    csv_files = [FileSplit(source) for source in sources if source.kind == "csv"]
+    if csv_files:
+        tasks.append(csv_files)
+    return tasks
+
+
+def _split(source: Source, max_bytes: int) -> list[FileSplit]:
+    """Equal splits of at most `max_bytes`, if the file can be read from the middle."""
+    if source.kind not in JSON_KINDS or source.compression or source.size <= max_bytes:
+        return [FileSplit(source)]
+    split_count = math.ceil(source.size / max_bytes)
+    split_bytes = math.ceil(source.size / split_count)
+    return [FileSplit(source, start, start + split_bytes) for start in range(0, source.size, split_bytes)]
+
+
+def _pack(splits: list[FileSplit], task_bytes: int) -> list[list[FileSplit]]:
+    """Fill one task after another, keeping the splits in order."""
+    tasks: list[list[FileSplit]] = []
     room = 0.0
-    for source in sources:
-        if source.kind == "csv":
-            continue
-        pieces = [Piece(source)]
-        if source.kind in JSON_KINDS and not source.compression and source.size > target:
-            step = -(-source.size // -(-source.size // target))
-            pieces = [Piece(source, start, start + step) for start in range(0, source.size, step)]
-        for piece in pieces:
-            if piece.weight > room:
-                tasks.append([])
-                room = target
-            tasks[-1].append(piece)
-            room -= piece.weight
-    spreadsheets = [Piece(source) for source in sources if source.kind == "csv"]
-    return [*tasks, spreadsheets] if spreadsheets else tasks
+    for split in splits:
+        if split.cost > room:
+            tasks.append([])
+            room = task_bytes
+        tasks[-1].append(split)
+        room -= split.cost
+    return tasks
 
 
 def _source(location: Location, info: fs.FileInfo) -> Source:
     return Source(location, info.size, info.mtime_ns or 0)
 
 
-def _matches(path: str, required: bool) -> dict[Location, fs.FileInfo]:
-    """A path that exists is itself, whatever characters it holds; any other is a glob."""
+def _files_under(folder: Location, lake: Location) -> Iterator[Source]:
+    """A folder's files at any depth, but not hidden ones, nor those of a lake that lies in the folder."""
+    is_folder_in_lake = folder.uri.startswith(f"{lake.uri}/")
+    for file, info in _in_natural_order(folder.listing(recursive=True)).items():
+        is_hidden = "/." in file.path[len(folder.path) :]
+        is_lake_file = file.uri.startswith(f"{lake.uri}/") and not is_folder_in_lake
+        if info.is_file and not is_hidden and not is_lake_file:
+            yield _source(file, info)
+
+
+def _expand(path: str, required: bool) -> Listing:
+    """The files and folders that a path names. One that exists is taken literally; any other is a glob."""
     location = Location.of(path)
     if location.exists():
         return {location: location.info()}
+    # Climb to the folder where the glob begins.
     patterns: list[str] = []
     while re.search(r"[*?\[]", location.path) and not location.exists():
         patterns.insert(0, location.name)
         location = location.parent
-    found = {location: location.info()} if patterns else {}
-    for pattern in patterns:
-        folders = {folder: info for folder, info in found.items() if not info.is_file}
-        found = folders.copy() if pattern == "**" else {}
-        for folder in folders:
-            children = folder.listing(recursive=pattern == "**").items()
-            found |= {c: info for c, info in children if fnmatchcase(c.name, pattern) and not c.name.startswith(".")}
-    if not found and (required or not patterns):
+    if not patterns:
         raise UsageError(f"no file matches {path}")
-    return _in_natural_order(found)
+
+    matches = {location: location.info()}
+    for pattern in patterns:
+        matches = _matching_children(matches, pattern)
+    if required and not matches:
+        raise UsageError(f"no file matches {path}")
+    return _in_natural_order(matches)
 
 
-def _in_natural_order(files: dict[Location, fs.FileInfo]) -> dict[Location, fs.FileInfo]:
-    """`chunk2` before `chunk10`."""
-    return dict(sorted(files.items(), key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file[0].path)))
+def _matching_children(parents: Listing, pattern: str) -> Listing:
+    """One level of a glob. `**` matches at any depth, and also the parent folders themselves."""
+    folders = {folder: info for folder, info in parents.items() if not info.is_file}
+    is_recursive = pattern == "**"
+    matches = dict(folders) if is_recursive else {}
+    for folder in folders:
+        for child, info in folder.listing(recursive=is_recursive).items():
+            if fnmatchcase(child.name, pattern) and not child.name.startswith("."):
+                matches[child] = info
+    return matches
+
+
+def _in_natural_order(listing: Listing) -> Listing:
+    """Sort by path, with `chunk2` before `chunk10`."""
+
+    def with_padded_numbers(entry: tuple[Location, fs.FileInfo]) -> str:
+        location, _ = entry
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), location.path)
+
+    return dict(sorted(listing.items(), key=with_padded_numbers))

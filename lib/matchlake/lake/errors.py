@@ -11,6 +11,8 @@ class MatchlakeError(Exception):
     """The message names the cause and the remedy, in one line."""
 
     exit_code = 1
+    # How `ops.runs` records it.
+    status = "failed"
 
     def __init__(self, message: str, findings: str = "") -> None:
         """`findings` are results that came before the failure, for stdout."""
@@ -30,6 +32,7 @@ class DataRefused(MatchlakeError):
     """A data check blocked the run."""
 
     exit_code = 3
+    status = "blocked"
 
 
 def keep_secret(settings: dict[str, str]) -> None:
@@ -52,6 +55,8 @@ def describe(error: BaseException) -> str:
         text = str(error)
     except Exception:  # A Java error asks the JVM for its text, and the JVM may be gone.
         text = "the Spark driver stopped"
+    # delta-rs gives each cause a line of its own, in colour.
+    text = re.sub(r"\s*\n\s*↳", ":", re.sub(r"\x1b\[[\d;]*m", "", text))
     # A failure in a worker or in the JVM arrives wrapped in several others.
     if own := re.search(r"^matchlake\.lake\.errors\.\w+: (.*)", text, re.MULTILINE):
         return redact(own[1])

@@ -1,187 +1,161 @@
-"""Reading and writing a lake's Delta tables."""
+"""A lake with Spark: where every job reads and writes its tables."""
 
-import operator
 import os
 import uuid
-from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property, reduce
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import deltalake
 import pyarrow as pa
-from delta.tables import DeltaTable
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
-from matchlake.lake import parts, wide
-from matchlake.lake.errors import UsageError
-from matchlake.lake.listing import DataFile, Listing
+from matchlake.lake.derived import comparison
+from matchlake.lake.derived.catch_up import catch_up
+from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.derived.lag import Lag, measure
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.location import Location
-from matchlake.lake.schema import Table, table_named
 from matchlake.lake.spark import cluster, session
-from matchlake.lake.spark.frames import SmallRows, arrow_rows, conform, matching
-from matchlake.lake.store import Store
+from matchlake.lake.spark.frames import collect_arrow, matching, spark_schema
+from matchlake.lake.tables import reader
+from matchlake.lake.tables.conditions import allowed_values
+from matchlake.lake.tables.files import conform, write_file
+from matchlake.lake.tables.schema import Table, table_named
+from matchlake.lake.tables.version import NeedsSpark
+from matchlake.lake.tables.writer import TableWriter
 
 if TYPE_CHECKING:
     from matchlake.lake.runs import Run
 
-# Each is planned as a scan of its own, so with more than these Delta's reader is the quicker.
-MOST_LISTED_PARTITIONS = 6
 
+class Lake(LakeFolder):
+    """The tables under one URI. Every way of reading gives a derived table up to date with its source.
 
-class Lake(Store):
-    """The tables under one URI. It uses the given Spark session, else the running one, else starts its own."""
+    It uses the given Spark session, else the running one, else starts its own, but not before it needs one.
+    """
 
-    def __init__(self, uri: "str | os.PathLike[str] | None" = None, spark: SparkSession | None = None) -> None:
-        super().__init__(uri)
+    def __init__(
+        self, uri: "str | os.PathLike[str] | None", spark: SparkSession | None, derivations: Sequence[Derivation]
+    ) -> None:
+        session.refuse_spark_connect(spark)
         self._given_session = spark
+        super().__init__(uri)
+        self.derivations = derivations
+        # For a session that this lake starts.
         self.session_defaults: dict[str, str] = {}
+        # The runs under way, outermost first.
         self.runs: list[Run] = []
 
     @cached_property
     def spark(self) -> SparkSession:
-        spark = self._given_session or session.start(self.root.uri.startswith("s3"), self.session_defaults)
-        session.check_spark(spark.version)
-        if session.DELTA_EXTENSION not in str(spark.conf.get("spark.sql.extensions", "")):
-            raise UsageError(f"this Spark session lacks Delta; set spark.sql.extensions={session.DELTA_EXTENSION}")
+        running = self._given_session or SparkSession.getActiveSession()
+        defaults = {} if running else self.root.store.spark_settings() | self.session_defaults
+        spark = running or session.start(self.root.uri.startswith("s3"), defaults)
+        session.check_session(spark)
+        if not running:
+            cluster.await_executors(spark)
         cluster.require_reachable(spark, self.root)
-        cluster.await_executors(spark)
-        cluster.require_reachable(spark, self.root)  # Now with the executors' hosts known.
         return spark
+
+    @property
+    def has_used_spark(self) -> bool:
+        return "spark" in vars(self)
 
     @property
     def run(self) -> "Run":
         """The run that holds the lock. Every write asks for it, so none can happen outside a run."""
-        self.runs[-1].lock.verify()
+        assert self.runs, "a write needs a run; see `runs.writing`"
         return self.runs[-1]
 
     @property
     def scratch(self) -> Location:
-        """For files that only the current run needs."""
+        """A folder for files that only the current run needs."""
         return self.root / "_scratch" / self.run.id
 
     def read(self, table: Table | str, **equal: Any) -> DataFrame:
-        """The rows, as they are now, whose columns have these values (or one of them, given a list)."""
+        """The rows, as they are now, whose columns have these values (or one of them, given a list).
+
+        They have every column, also those that the user has added.
+        """
         table = table_named(table) if isinstance(table, str) else table
         if table.view:
-            sources: dict[str, Any] = {name.split(".")[1]: self.read(name) for name in table.definition["of"]}
+            sources: dict[str, Any] = {source.short_name: self.scan(source) for source in table.sources}
             return self.spark.sql(table.view, **sources).where(matching(equal))
-        listing = self._quick_listing(table)
-        if listing and len(partitions := listing.partitions(equal)) <= MOST_LISTED_PARTITIONS:
-            return listing.scan(self.spark, partitions).where(matching(equal))
-        reader = self.spark.read.format("delta").option("versionAsOf", self.version(table))
-        return reader.load(self.folder(table).uri).where(matching(equal))
+        lag = self._lag_to_make_up(table, equal)
+        return self._corrected(table, reader.read(self.spark, self.open(table), equal), lag, equal)
 
-    def locate(self, table: Table, **partition: Any) -> DataFrame:
-        """These partitions' rows, each with its place in the files, for `wide.map_batches`."""
-        listing = self._listing(table)
-        return listing.scan(self.spark, listing.partitions(partition), *wide.place(table, self.folder(table)))
+    def scan(self, table: Table, *, addresses: bool = False, **equal: Any) -> DataFrame:
+        """`read` for jobs: exactly the columns of the table's definition, so none of the user's gets in the way.
 
-    def files(self, table: Table, **partition: Any) -> list[DataFile]:
-        return [file for files in self._listing(table).partitions(partition).values() for file in files]
+        Ask for `addresses` if the rows are to go through `map_batches`.
+        """
+        lag = self._lag_to_make_up(table, equal)
+        stored = reader.scan(self.spark, self.open(table), equal, addresses and not lag)
+        return self._corrected(table, stored, lag, equal)
 
-    def count(self, table: Table, **partition: Any) -> int:
-        return sum(file.rows for file in self.files(table, **partition))
+    def count(self, table: Table, not_null: str | None = None, **equal: Any) -> int:
+        try:
+            if not self._lag_to_make_up(table, equal):
+                return super().count(table, not_null, **equal)
+        except NeedsSpark:
+            pass
+        rows = self.scan(table, **equal)
+        return rows.dropna(subset=[not_null]).count() if not_null else rows.count()
 
-    def rows(self, table: Table) -> pa.Table:
-        """A small table with no partitions, on the driver."""
-        return pa.concat_tables(
-            [table.arrow.empty_table(), *(file.read().cast(table.arrow) for file in self.files(table))]
-        )
+    def read_arrow(self, table: Table, columns: Sequence[str] | None = None, **equal: Any) -> pa.Table:
+        try:
+            if not self._lag_to_make_up(table, equal):
+                return super().read_arrow(table, columns, **equal)
+        except NeedsSpark:
+            pass
+        columns = columns or table.columns
+        return conform(collect_arrow(self.scan(table, **equal).select(*columns)), table.arrow_of(columns))
 
-    def append(self, table: Table, rows: DataFrame | SmallRows) -> None:
-        """Rows on the driver can go only to a table with no partitions."""
-        if isinstance(rows, DataFrame):
-            self.create(table)
-            writer = conform(rows, table).write.format("delta").option("userMetadata", self.run.id)
-            writer.mode("append").save(self.folder(table).uri)
-        else:
-            self._swap(table, arrow_rows(rows, table), pa.table({}))
+    def read_records(self, table: Table) -> list[dict[str, Any]]:
+        return self.read_arrow(table).to_pylist()
 
-    def commit(
-        self, table: Table, written: list[parts.Part], removed: Sequence[DataFile] = (), **partition: str
-    ) -> None:
-        if written or removed or self.version(table) < 0:
-            parts.commit(self.spark, self.folder(table), table, written, removed, partition, self.run.id)
+    def writer(self, table: Table) -> TableWriter:
+        return TableWriter(self, table)
 
-    def create(self, table: Table) -> None:
-        self.commit(table, [])
+    def derive_from(self, source: Table) -> None:
+        """Catch up the tables derived from this one now, for the sake of readers that are not matchlake."""
+        for derivation in self.derivations:
+            if derivation.source == source:
+                self._catch_up(derivation)
 
-    def replace(self, table: Table, rows: SmallRows, **equal: str) -> None:
-        """Swap the rows that have these values for new ones, in one commit."""
-        self._swap(table, arrow_rows(rows, table), pa.Table.from_pylist([equal]))
-
-    def upsert(self, table: Table, rows: SmallRows) -> None:
-        """Add rows, in place of any with the same key."""
-        new = arrow_rows(rows, table)
-        self._swap(table, new, new.select(table.key))
-
-    def rebuild(self, table: Table, rows: DataFrame) -> None:
-        """Replace the whole table, its schema included."""
-        commented = conform(rows, table).select(
-            *(F.col(f.name).alias(f.name, metadata=f.metadata) for f in table.spark)
-        )
-        writer = commented.write.format("delta").mode("overwrite").option("overwriteSchema", True)
-        writer.option("userMetadata", self.run.id).partitionBy(*table.partition).save(self.folder(table).uri)
-
-    def delete(self, table: Table, **equal: Any) -> None:
-        if self.version(table) >= 0:
-            self.delta(table).delete(matching(equal))
-
-    def fill(self, table: Table, rows: DataFrame, columns: Sequence[str], **partition: str) -> None:
-        """Insert the rows that are new by key; in the others, give these columns a value where they have none."""
-        self.create(table)
-        empty = reduce(operator.or_, [F.col(f"old.{c}").isNull() & F.col(f"new.{c}").isNotNull() for c in columns])
-        values: dict[str, Any] = {name: F.coalesce(f"old.{name}", f"new.{name}") for name in columns}
-        merge = self.merge(table, conform(rows, table), **partition)
-        merge.whenMatchedUpdate(empty, values).whenNotMatchedInsertAll().execute()
-
-    def merge(self, table: Table, rows: DataFrame, **partition: str) -> Any:
-        """Begin a MERGE by key of `new` rows into `old` ones."""
-        same_key = reduce(operator.and_, [F.col(f"old.{name}") == F.col(f"new.{name}") for name in table.key])
-        condition = same_key & matching({f"old.{name}": value for name, value in partition.items()})
-        return self.delta(table).alias("old").merge(rows.alias("new"), condition)
-
-    def delta(self, table: Table) -> DeltaTable:
-        self.run.lock.verify()
-        return DeltaTable.forPath(self.spark, self.folder(table).uri)
-
-    def require(self, table: Table, datasets: Sequence[str]) -> dict[str, int]:
-        """Each dataset's count of rows; a dataset that has none is an error."""
-        counts: Counter[str] = Counter()
-        for file in self.files(table):
-            counts[file.partition["dataset"]] += file.rows
-        if missing := [dataset for dataset in datasets if not counts[dataset]]:
-            known = ", ".join(sorted(+counts)) or "none"
-            raise UsageError(f"{table.name} has no dataset {missing[0]!r} (it has: {known}); ingest it first")
-        return {dataset: counts[dataset] for dataset in datasets}
-
-    def frame(self, rows: pa.Table) -> DataFrame:
+    def to_spark(self, rows: pa.Table) -> DataFrame:
         """Rows on the driver as a DataFrame, by way of a file: no Python worker is needed to read it."""
         folder = self.scratch / uuid.uuid4().hex
-        return self.read_parts(folder, [parts.write_part(folder, rows, [])], rows.schema)
+        schema = spark_schema(deltalake.Schema.from_arrow(rows.schema))
+        return reader.read_files(self.spark, folder, [write_file(folder, rows)], schema)
 
-    def read_parts(self, folder: Location, written: Sequence[parts.Part], schema: pa.Schema) -> DataFrame:
-        files = [(folder / part.name).literal_uri for part in written]
-        return self.spark.read.schema(from_arrow_schema(schema)).parquet(*files)
+    def _lag_to_make_up(self, table: Table, equal: Mapping[str, Any]) -> Lag | None:
+        """Every read begins here. It gives the lag of a derived table, or of its results, in the datasets asked for.
 
-    def _quick_listing(self, table: Table) -> Listing | None:
-        if (version := self.version(table)) < 0:
-            return Listing([], table.spark.json(), table.partition)
-        return Listing.from_checksum(self.folder(table), version)
+        Within a run there is none, since the table is caught up. Outside one, nothing may be written.
+        """
+        derivation = next((d for d in self.derivations if table == d.target or table in d.results), None)
+        if not derivation:
+            return None
+        if self.runs:
+            # Only once: results computed from one state of the table must not outlive a later catching up.
+            if derivation.target not in self.run.caught_up:
+                self._catch_up(derivation)
+            return None
+        lag = measure(self, derivation)
+        wanted = allowed_values(equal.get("dataset", lag.datasets))
+        datasets = [dataset for dataset in lag.datasets if dataset in wanted]
+        return replace(lag, datasets=datasets) if datasets else None
 
-    def _listing(self, table: Table) -> Listing:
-        return self._quick_listing(table) or Listing.from_log(self.folder(table), self.spark)
+    def _catch_up(self, derivation: Derivation) -> None:
+        catch_up(self, derivation)
+        self.run.caught_up.add(derivation.target)
 
-    def _swap(self, table: Table, new: pa.Table, outdated: pa.Table) -> None:
-        """Add rows, and rewrite the files that hold any row with the values of an outdated one."""
-        removed, kept = [], [new]
-        for file in self.files(table) if len(outdated) else []:
-            rows = file.read().cast(table.arrow)
-            keys = rows.select(outdated.column_names).append_column("index", [range(len(rows))])
-            others = keys.join(outdated, outdated.column_names, join_type="left anti")["index"]
-            if len(others) < len(rows):
-                removed.append(file)
-                kept.append(rows.take(others.sort()))
-        self.commit(table, [parts.write_part(self.folder(table), rows, []) for rows in kept if len(rows)], removed)
+    def _corrected(self, table: Table, stored: DataFrame, lag: Lag | None, equal: Mapping[str, Any]) -> DataFrame:
+        if not lag:
+            return stored
+        if table == lag.derivation.target:
+            return comparison.up_to_date_target(self.spark, lag, stored).where(matching(equal))
+        return comparison.up_to_date_results(self.spark, lag, self.open(table), stored)

@@ -1,47 +1,68 @@
 """A path or URI, readable and writable from Python on the driver and on the executors."""
 
+import json
 import os
 import re
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from matchlake.lake.errors import UsageError
-from matchlake.lake.spark.settings import given_settings
+from matchlake.lake.stores.schemes import SCHEMES
+from matchlake.lake.stores.store import PlainStore, Store
+
+# A scheme has two letters or more: one is a drive's.
+URI = re.compile(r"(?P<scheme>[a-z][a-z0-9+]+):(?=/)(//(?P<authority>[^/]*))?(?P<path>.*?)/*", re.I | re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Location:
     uri: str
-    filesystem: fs.FileSystem = field(compare=False, repr=False)
+    store: Store = field(compare=False, repr=False)
+    # Within the store's filesystem.
     path: str
 
     @classmethod
     def of(cls, given: "str | os.PathLike[str]") -> "Location":
+        """Call it on the driver, where the user's settings are."""
         text = os.fspath(given)
-        remote = re.fullmatch(r"(?!file:)([a-z][a-z0-9]+)://([^/]*)(.*?)/*", text)
-        if not remote:
-            path = os.path.abspath(os.path.expanduser(re.sub(r"^file:(//)?", "", text)))
-            return cls(f"file:{path}", fs.LocalFileSystem(), path)
-        scheme, authority, path = remote.groups()
+        uri = URI.fullmatch(text)
+        if not uri or uri["scheme"].lower() == "file":
+            path = os.path.abspath(os.path.expanduser(re.sub(r"(?i)^file:(//)?", "", text)))
+            return cls(f"file:{path}", PlainStore(), path)
+        scheme, authority, path = uri["scheme"].lower(), uri["authority"] or "", uri["path"]
         if re.search(r":.*@", authority + path):
             raise UsageError("a URI must not hold credentials; give them in Spark's settings or the environment")
-        if scheme in ("s3", "s3a"):
-            return cls(f"{scheme}://{authority}{path}", _s3(authority), authority + path)
-        try:
-            filesystem, root = fs.FileSystem.from_uri(f"{scheme}://{authority}/")
-        except (pa.ArrowException, OSError) as error:
-            raise UsageError(f"cannot open {text}: {error}") from error
-        return cls(f"{scheme}://{authority}{path}", filesystem, root.rstrip("/") + path)
+        if scheme not in SCHEMES:
+            supported = ", ".join(f"{name}://" for name in SCHEMES)
+            raise UsageError(f"cannot use {text}: {scheme}: is not supported; give a path, or one of {supported}")
+        if not authority:
+            raise UsageError(f"{text} names no bucket or host; write {scheme}://NAME{path}")
+        store, root = SCHEMES[scheme](scheme, authority)
+        return cls(f"{scheme}://{authority}{path}", store, root + path)
+
+    @classmethod
+    def of_file(cls, given: "str | os.PathLike[str]") -> "Location":
+        """The location of a file that must exist."""
+        location = cls.of(given)
+        if not location.info().is_file:
+            raise UsageError(f"{location} is not a file")
+        return location
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(f"{self.uri}/{name}", self.filesystem, f"{self.path}/{name}")
+        return Location(f"{self.uri}/{name}", self.store, f"{self.path}/{name}")
 
     def __str__(self) -> str:
         return self.path if self.is_local else self.uri
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return self.store.filesystem
 
     @property
     def name(self) -> str:
@@ -49,16 +70,26 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        return Location(self.uri.rpartition("/")[0], self.filesystem, self.path.rpartition("/")[0])
+        return Location(self.uri.rpartition("/")[0], self.store, self.path.rpartition("/")[0])
 
     @property
     def is_local(self) -> bool:
         return self.uri.startswith("file:")
 
     @property
-    def literal_uri(self) -> str:
-        """The URI for Spark's file readers, which would take it as a glob."""
-        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.uri)
+    def delta_uri(self) -> str:
+        """For delta-rs, which decodes a URI but takes a local path as it is."""
+        return self.path if self.is_local else quote(self.uri, safe=":/@")
+
+    @property
+    def spark_uri(self) -> str:
+        """Hadoop knows S3 as s3a."""
+        return re.sub(r"^s3:", "s3a:", self.uri)
+
+    @property
+    def spark_glob(self) -> str:
+        """A glob that matches this location alone, since Spark's file readers take every path for one."""
+        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.spark_uri)
 
     def info(self) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path)
@@ -68,17 +99,28 @@ class Location:
 
     def listing(self, recursive: bool = False) -> dict["Location", fs.FileInfo]:
         selector = fs.FileSelector(self.path or "/", allow_not_found=True, recursive=recursive)
-        found = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
-        return {self / info.path[len(self.path) + 1 :]: info for info in found}
+        entries = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        return {self / info.path[len(self.path) + 1 :]: info for info in entries}
 
     def read(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
             return stream.read()
 
+    def read_note(self) -> dict[str, Any]:
+        """A JSON object that matchlake keeps for itself. It is empty if the file is missing or damaged."""
+        if not self.info().is_file:
+            return {}
+        try:
+            note = json.loads(self.read())
+        except ValueError:
+            return {}
+        return note if isinstance(note, dict) else {}
+
+    def write_note(self, note: dict[str, Any]) -> None:
+        self.write(json.dumps(note).encode())
+
     def create(self) -> pa.NativeFile:
-        if not isinstance(self.filesystem, fs.S3FileSystem):  # S3 has no folders to make.
-            self.filesystem.create_dir(self.parent.path or "/")
-        return self.filesystem.open_output_stream(self.path, compression=None)
+        return self.store.open_output(self.path)
 
     def write(self, content: bytes) -> None:
         """Write so that no reader sees half: an object store does that itself, a disk needs a rename."""
@@ -90,24 +132,5 @@ class Location:
 
     def delete(self) -> None:
         kind = self.info().type
-        if kind == fs.FileType.Directory:
-            self.filesystem.delete_dir(self.path)
-        elif kind == fs.FileType.File:
-            self.filesystem.delete_file(self.path)
-
-
-def _s3(bucket: str) -> fs.S3FileSystem:
-    """The store that Spark's S3A connector reaches: its settings, else the AWS environment."""
-    settings = given_settings()
-
-    def setting(name: str) -> str | None:
-        return settings.get(f"spark.hadoop.fs.s3a.bucket.{bucket}.{name}", settings.get(f"spark.hadoop.fs.s3a.{name}"))
-
-    return fs.S3FileSystem(
-        access_key=setting("access.key"),
-        secret_key=setting("secret.key"),
-        session_token=setting("session.token"),
-        region=setting("endpoint.region") or os.environ.get("AWS_REGION"),
-        endpoint_override=setting("endpoint") or os.environ.get("AWS_ENDPOINT_URL"),
-        scheme="http" if setting("connection.ssl.enabled") == "false" else None,
-    )
+        if kind != fs.FileType.NotFound:
+            self.store.delete(self.path, is_folder=kind == fs.FileType.Directory)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class DiskLock:
-    """The operating system drops it with the process, also over NFS."""
+    """The lock of a lake on a disk. The operating system drops it with the process, also over NFS."""
 
     def __init__(self, root: Location) -> None:
         self._lock = filelock.FileLock(f"{root.path}/_lock", thread_local=False)
@@ -35,8 +35,9 @@ class DiskLock:
 
 
 class Lease:
-    """For object stores. Each contender writes a claim, then lists; only one that finds itself alone goes on.
+    """The lock of a lake in an object store.
 
+    Each contender writes a claim, then lists the claims; only one that finds itself alone goes on.
     That needs no conditional write, and claims are aged by the store's clock alone.
     """
 
@@ -60,8 +61,9 @@ class Lease:
         return True
 
     def verify(self) -> None:
-        if self._lapsed():
-            raise MatchlakeError("the lake's lock lapsed while the store was out of reach; run the job again")
+        """Raise unless the lease is still this run's. Whoever takes it over deletes the claim."""
+        if not self._is_held():
+            raise MatchlakeError("the lake's lock lapsed, so nothing more was written; run the job again")
 
     def release(self) -> None:
         self._released.set()
@@ -69,9 +71,9 @@ class Lease:
         with contextlib.suppress(OSError):  # It will expire.
             self._claim.delete()
 
-    def _lapsed(self) -> bool:
+    def _is_held(self) -> bool:
         # Give up well before others may take over, so that a commit under way can land.
-        return time.time() - self._renewed > 0.75 * self._seconds
+        return time.time() - self._renewed <= 0.75 * self._seconds and self._claim.exists()
 
     def _write_claim(self) -> None:
         started = time.time()
@@ -79,8 +81,10 @@ class Lease:
         self._renewed = started
 
     def _renew(self) -> None:
-        while not self._released.wait(self._seconds / 8) and not self._lapsed():
-            with contextlib.suppress(OSError):
+        while not self._released.wait(self._seconds / 8):
+            with contextlib.suppress(OSError, MatchlakeError):  # The store may be back before the lease lapses.
+                if not self._is_held():
+                    return
                 self._write_claim()
 
 

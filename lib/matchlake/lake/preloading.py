@@ -7,8 +7,11 @@ from importlib import import_module
 
 
 @contextlib.contextmanager
-def preloading(*modules: str) -> Iterator[None]:
-    """Code that needs one of them still imports it: that waits for the rest of it, or raises its error."""
+def importing(*modules: str) -> Iterator[None]:
+    """Import these modules in the background.
+
+    Code that needs one of them still imports it: that waits for the rest of it, or raises its error.
+    """
     importer = ThreadPoolExecutor(1)
     for module in modules:
         importer.submit(import_module, module)

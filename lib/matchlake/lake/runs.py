@@ -3,93 +3,107 @@
 import contextlib
 import json
 import logging
-import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from matchlake.lake import lock as locks
-from matchlake.lake.errors import DataRefused, UsageError, describe
+from matchlake.lake.errors import DataRefused, MatchlakeError, describe
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.models import publishing as models
-from matchlake.lake.schema import Table
-from matchlake.lake.store import FORMAT_VERSION
+from matchlake.lake.lock import DiskLock, Lease, acquire
+from matchlake.lake.migrations import migrate
+from matchlake.lake.models import publishing
+from matchlake.lake.run_ids import is_run_id, new_run_id
+from matchlake.lake.tables.schema import Table
 
 log = logging.getLogger(__name__)
 RUNS = Table("ops.runs")
+# A run's row of `ops.runs`, with its times as text.
+Record = dict[str, Any]
 
 
 @dataclass
 class Run:
     id: str
-    lock: locks.DiskLock | locks.Lease
+    lock: DiskLock | Lease
     # Whatever the job notes here is stored with the run.
     details: dict[str, Any] = field(default_factory=dict)
+    # The derived tables that this run has brought up to date.
+    caught_up: set[Table] = field(default_factory=set)
 
 
 @contextlib.contextmanager
-def writing(lake: Lake, job: str, dataset: str | list[str] | None = None) -> Iterator[Run]:
+def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) -> Iterator[Run]:
     """Run a job that writes. Inside another run, it shares that run's lock."""
     is_outermost = not lake.runs
-    if isinstance(dataset, str) and (
-        not dataset or dataset != dataset.strip() or not dataset.isprintable() or len(dataset.encode()) > 80
-    ):
-        raise UsageError("a dataset's name is 1 to 80 bytes of printable text, with no space at either end")
-    lake.spark  # noqa: B018  A cluster that cannot use this lake is refused before the lake is touched.
     with contextlib.ExitStack() as cleanup:
-        lock = locks.acquire(lake.root) if is_outermost else lake.run.lock
         if is_outermost:
+            lock = acquire(lake.root)
             cleanup.callback(lock.release)
+            lake.format_version()  # A newer matchlake may have held the lock.
+        else:
+            lock = lake.run.lock
         started = datetime.now(UTC)
-        run = Run(f"{started:%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}", lock)
-        datasets = ", ".join(dataset) if isinstance(dataset, list) else dataset
-        row = {"run_id": run.id, "job": job, "dataset": datasets, "started_at": started.isoformat()}
+        run = Run(new_run_id(started), lock)
+        datasets = dataset if dataset is None or isinstance(dataset, str) else ", ".join(dataset)
+        record = {"run_id": run.id, "job": job, "dataset": datasets, "started_at": started.isoformat()}
         # Until the run ends, this note is its record: a later run that finds it knows that it was killed.
         note = lake.root / "_runs" / f"{run.id}.json"
-        note.write(json.dumps(row | {"status": "killed"}).encode())
+        note.write_note(record | {"status": "killed"})
         lake.runs.append(run)
         cleanup.callback(lake.runs.pop)
         try:
             if is_outermost:
+                migrate(lake)
                 _recover(lake, note)
             yield run
         except BaseException as error:
-            status = "blocked" if isinstance(error, DataRefused) else "failed"
+            status = error.status if isinstance(error, MatchlakeError) else "failed"
             with contextlib.suppress(Exception):  # The store or Spark may be what failed; the note then stays.
-                _finish(lake, note, row | {"status": status, "error": describe(error)})
+                _finish(lake, note, record | {"status": status, "error": describe(error)})
             raise
-        _finish(lake, note, row | {"status": "succeeded"})
+        _finish(lake, note, record | {"status": "succeeded"})
 
 
-def _finish(lake: Lake, note: Location, row: dict[str, Any]) -> None:
-    row |= {"ended_at": datetime.now(UTC).isoformat(), "details": json.dumps(lake.runs[-1].details, default=str)}
-    note.write(json.dumps(row).encode())
-    _record(lake, [row])
-    note.delete()
+def _finish(lake: Lake, note: Location, record: Record) -> None:
+    record |= {"ended_at": datetime.now(UTC).isoformat(), "details": json.dumps(lake.run.details, default=str)}
+    lake.run.lock.verify()  # If the lock was lost, its new holder has recorded this run as killed.
+    note.write_note(record)
+    if _store(lake, record):
+        note.delete()
     lake.scratch.delete()
 
 
-def _record(lake: Lake, rows: list[dict[str, Any]]) -> None:
-    times = ("started_at", "ended_at")
-    lake.append(
-        RUNS, [row | {name: datetime.fromisoformat(row[name]) for name in times if name in row} for row in rows]
-    )
+def _store(lake: Lake, record: Record) -> bool:
+    """Add a run to `ops.runs`. A constraint of the user's may refuse it, which must not hold up the lake's jobs."""
+    # A path or an argument need not be valid UTF-8, and an error may quote it.
+    texts = {name: text.encode(errors="backslashreplace").decode() for name, text in record.items() if text}
+    times = {name: datetime.fromisoformat(record[name]) for name in ("started_at", "ended_at") if name in record}
+    try:
+        lake.writer(RUNS).append([texts | times])
+    except DataRefused as error:
+        log.warning("Run %s stays a note in _runs/, since %s", record["run_id"], error)
+        return False
+    return True
 
 
 def _recover(lake: Lake, own_note: Location) -> None:
-    if not lake.marker.exists():
-        lake.marker.write(json.dumps({"format_version": FORMAT_VERSION}).encode())
-    notes = [note for note in own_note.parent.listing() if note != own_note and note.name.endswith(".json")]
-    if notes:
-        rows = [json.loads(note.read()) for note in notes]
-        recorded = {row.run_id for row in lake.read(RUNS, run_id=[row["run_id"] for row in rows]).collect()}
-        _record(lake, [row for row in rows if row["run_id"] not in recorded])
-        log.info("Cleaning up after %d interrupted run(s)", len(notes))
-        (lake.root / "_scratch").delete()
-    models.remove_unfinished(lake)
-    if notes:
-        models.mark_current(lake)
-    for note in notes:
-        note.delete()
+    """Remove what dead runs left half done, and record them."""
+    publishing.remove_unfinished(lake)
+    notes = {_run_id_of(note): note for note in own_note.parent.listing() if note != own_note}
+    notes = {run_id: note for run_id, note in notes.items() if is_run_id(run_id)}
+    if not notes:
+        return
+    log.info("Cleaning up after %d interrupted run(s)", len(notes))
+    lake.scratch.parent.delete()
+    publishing.mark_current(lake)
+    recorded = lake.read_arrow(RUNS, ["run_id"], run_id=list(notes))["run_id"].to_pylist()
+    for run_id, note in notes.items():
+        # A host that loses power may leave a note empty; its name still tells the run.
+        if run_id in recorded or _store(lake, {"run_id": run_id, "status": "killed"} | note.read_note()):
+            note.delete()
+
+
+def _run_id_of(note: Location) -> str:
+    return note.name.removesuffix(".json")

@@ -1,19 +1,18 @@
 """Compaction and vacuum."""
 
-import contextlib
-import json
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
 
-from matchlake.lake.derived import Derivation
 from matchlake.lake.lake import Lake
-from matchlake.lake.schema import Table, catalog
+from matchlake.lake.spark.session import temporary_defaults
+from matchlake.lake.tables.schema import Table
+from matchlake.lake.tables.version import TableVersion
 
 log = logging.getLogger(__name__)
 
 # Delta's own safe minimum: a long query, or a writer that is not matchlake, may still need an older file.
-LEAST_RETENTION_HOURS = 168
+MIN_RETENTION_HOURS = 168
 COMMITS_BETWEEN_COMPACTIONS = 25
 SMALL_FILE_BYTES = 4 * 2**20
 SETTINGS = {
@@ -25,64 +24,45 @@ SETTINGS = {
 }
 
 
-def stored_tables(lake: Lake) -> list[Table]:
-    return [table for table in catalog().values() if not table.view and lake.version(table) >= 0]
+def compact(lake: Lake, min_commits: int = 1) -> dict[str, int]:
+    """Merge the small files of each table that has had so many commits since last time.
 
-
-def compact(lake: Lake, derivations: Sequence[Derivation], least_commits: int = 1) -> dict[str, int]:
-    """Merge the small files of each table that has had so many commits since last time. Gives the files removed."""
-    record = lake.root / "_derived" / "compacted.json"
-    compacted = json.loads(record.read()) if record.exists() else {}
-    due = [
-        table for table in stored_tables(lake) if lake.version(table) - compacted.get(table.name, 0) >= least_commits
-    ]
-    if not due:
-        return {}
-    for derivation in derivations:
-        derivation.refresh(lake)
-    removed = {}
-    with _settings(lake):
-        for table in due:
-            if _has_files_to_merge(lake, table):
-                log.info("Compacting %s", table.name)
-                metrics = lake.delta(table).optimize().executeCompaction().collect()[0].metrics
-                removed[table.name] = metrics.numFilesRemoved - metrics.numFilesAdded
-            compacted[table.name] = lake.version(table)
-    for derivation in derivations:  # Compaction makes new versions of the same rows.
-        derivation.mark_fresh(lake)
-    record.write(json.dumps(compacted).encode())
-    return removed
+    Gives the number of files by which each table shrank.
+    """
+    note = lake.notes / "compacted.json"
+    compacted_at = note.read_note()
+    fewer_files = {}
+    for table in lake.stored_tables():
+        before = lake.open(table)
+        if before.number - compacted_at.get(table.name, 0) < min_commits:
+            continue
+        if _has_files_to_merge(before):
+            log.info("Compacting %s", table.name)
+            with temporary_defaults(lake.spark, SETTINGS):
+                lake.writer(table).optimize()
+            fewer_files[table.name] = len(before.files) - len(lake.open(table).files)
+        compacted_at[table.name] = lake.version(table)
+        note.write_note(compacted_at)
+    return fewer_files
 
 
 def vacuum(lake: Lake, hours: int) -> None:
-    """Also removes the files that killed runs wrote and never committed."""
-    with _settings(lake):
-        for table in stored_tables(lake):
-            files = [
-                info
-                for file, info in lake.folder(table).listing(recursive=True).items()
-                if info.is_file and "/_delta_log/" not in file.path
-            ]
-            if any(time.time() - info.mtime.timestamp() > 3600 * hours for info in files):
-                log.info("Vacuuming %s", table.name)
-                lake.delta(table).vacuum(hours)
+    """Delete the files that no version of the last so many hours needs, and those that were never committed."""
+    for table in lake.stored_tables():
+        if _has_file_older_than(lake, table, hours):
+            log.info("Vacuuming %s", table.name)
+            with temporary_defaults(lake.spark, SETTINGS):
+                lake.writer(table).vacuum(hours)
 
 
-def _has_files_to_merge(lake: Lake, table: Table) -> bool:
+def _has_files_to_merge(stored: TableVersion) -> bool:
     """Delta would take seconds to find that there are none."""
-    small = [frozenset(file.partition.items()) for file in lake.files(table) if file.action["size"] < SMALL_FILE_BYTES]
-    return len(set(small)) < len(small)
+    small_files = Counter(tuple(file.partition.values()) for file in stored.files if file.size < SMALL_FILE_BYTES)
+    return any(count > 1 for count in small_files.values())
 
 
-@contextlib.contextmanager
-def _settings(lake: Lake) -> Iterator[None]:
-    """For this step alone, and only where the user has set nothing."""
-    conf = lake.spark.conf
-    ours = [name for name in SETTINGS if conf.get(name, None) is None]
-    for name in ours:
-        conf.set(name, SETTINGS[name])
-    try:
-        yield
-    finally:
-        for name in ours:
-            conf.unset(name)
+def _has_file_older_than(lake: Lake, table: Table, hours: int) -> bool:
+    return any(
+        info.is_file and "/_delta_log/" not in file.path and time.time() - info.mtime.timestamp() > 3600 * hours
+        for file, info in lake.folder(table).listing(recursive=True).items()
+    )

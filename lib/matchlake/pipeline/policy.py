@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from matchlake.game import Retrain
 from matchlake.lake.models.registry import StoredModel
-from matchlake.pipeline.config import Retrain
 
 
 def is_old(policy: Retrain, model: StoredModel) -> bool:
@@ -14,7 +14,7 @@ def is_old(policy: Retrain, model: StoredModel) -> bool:
 def reason_to_train(
     policy: Retrain, last: StoredModel | None, datasets: list[str], labelled: int, has_shifted: bool
 ) -> str | None:
-    """`last` is the latest attempt, won or lost: the same data would only give the same model again."""
+    """Why to train now, or None. `last` is the latest attempt, won or lost: the same data would give the same model."""
     if last is None:
         return "there is no model yet" if labelled else None
     is_comparable = set(last.manifest["datasets"]) <= set(datasets) and labelled >= last.manifest["labelled_rows"]

@@ -7,132 +7,138 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from matchlake.hearthstone.validation.metrics import LAST_TURN
+from matchlake.hearthstone.validation.binning import LAST_TURN
 
-BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#9ca3af"
-ROLE_COLOURS = {"blue": BLUE, "red": "#dc2626", "purple": "#9333ea", "grey": GREY}
-SERIES_COLOURS = (BLUE, ORANGE, "#16a34a", "#9333ea")
+BLUE = "#2563eb"
+ORANGE = "#ea580c"
+GREY = "#9ca3af"
+RED = "#dc2626"
+PURPLE = "#9333ea"
+GREEN = "#16a34a"
+ROLE_COLOURS = {"blue": BLUE, "red": RED, "purple": PURPLE, "grey": GREY}
+SERIES_COLOURS = (BLUE, ORANGE, GREEN, PURPLE)
+GUIDE_LINE = {"color": GREY, "dash": "dot"}
 ROLE_NAMES = {"both": "carry and support", "neither": "other"}
-SWINGS = 3
-
-
-def text(values: pd.Series) -> list[str]:
-    """Plotly reads some HTML in labels; a name must stay text."""
-    return [escape(str(value), quote=False) for value in values]
-
-
-def styled(figure: go.Figure, x: str = "", y: str = "", height: int = 340) -> go.Figure:
-    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
-    figure.update_layout(
-        template="plotly_white", height=height, margin={"l": 10, "r": 10, "t": 30, "b": 10}, legend=legend, font_size=13
-    )
-    return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True, ticklabelstandoff=6)
+SPLIT_TITLES = {"games": "Split by game", "rows": "Split by row (leaky)"}
+SWINGS_SHOWN = 3
 
 
 def movers(rates: pd.DataFrame, unit: str) -> go.Figure:
-    rates = rates.iloc[::-1]
-    names = text(rates.item + " · " + rates.zone.str.replace("_", " "))
-    bars = [
-        go.Bar(y=names, x=rates[column], name=name, orientation="h", marker_color=colour)
-        for column, name, colour in (("value", "now", ORANGE), ("reference_value", "reference", GREY))
-    ]
-    figure = styled(go.Figure(bars), f"share of {unit}", height=90 + 30 * len(rates))
-    return figure.update_xaxes(tickformat=".0%").update_layout(legend_traceorder="reversed")
+    """Bars of each item's share now and in the reference, from rows of `ops.drift`."""
+    rates = rates.iloc[::-1]  # Plotly draws the first bar at the bottom.
+    labels = _escaped(rates.item + " · " + rates.zone.str.replace("_", " "))
+    figure = go.Figure()
+    figure.add_bar(y=labels, x=rates.value, name="now", orientation="h", marker_color=ORANGE)
+    figure.add_bar(y=labels, x=rates.reference_value, name="reference", orientation="h", marker_color=GREY)
+    _style(figure, f"share of {unit}", height=90 + 30 * len(rates))
+    figure.update_xaxes(tickformat=".0%")
+    figure.update_layout(legend_traceorder="reversed")
+    return figure
 
 
-def curve(points: pd.DataFrame, x: str, y: str) -> go.Figure:
-    figure = go.Figure(
-        go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": GREY, "dash": "dot"}, showlegend=False)
-    )
+def curve(points: pd.DataFrame, x_title: str, y_title: str) -> go.Figure:
+    """A ROC or calibration curve for each series, over the diagonal."""
+    figure = go.Figure()
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line=GUIDE_LINE, showlegend=False)
     for colour, (name, rows) in zip(cycle(SERIES_COLOURS), points.sort_values("point").groupby("series")):
         figure.add_scatter(x=rows.x, y=rows.y, name=escape(str(name)), mode="lines", line_color=colour)
-    return styled(figure, x, y)
+    _style(figure, x_title, y_title)
+    return figure
 
 
-def auc_by(figures: pd.DataFrame, x: str) -> go.Figure:
-    figure, is_turn = go.Figure(), x == "turn"
-    for colour, (name, rows) in zip(cycle(SERIES_COLOURS), figures.groupby("series")):
-        if is_turn and rows.low.notna().any():  # A turn that too few games reach for an interval is only noise.
-            rows = rows[rows.low.notna()]
-        rows = rows.assign(x=rows.slice_value.astype(int) if is_turn else rows.slice_value + " cards").sort_values("x")
-        error = {"array": rows.high - rows.value, "arrayminus": rows.value - rows.low, "thickness": 1, "width": 2}
+def auc_by(aucs: pd.DataFrame, slice_name: str) -> go.Figure:
+    """Each series' AUC with its interval, by `turn` or by `route`."""
+    figure = go.Figure()
+    for colour, (name, rows) in zip(cycle(SERIES_COLOURS), aucs.groupby("series")):
+        if slice_name == "turn":
+            points, mode = _turn_points(rows), "lines+markers"
+        else:
+            points, mode = _route_points(rows), "markers"
+        above, below = points.high - points.value, points.value - points.low
         figure.add_scatter(
-            x=rows.x,
-            y=rows.value,
-            error_y=error,
+            x=points.x,
+            y=points.value,
+            error_y={"array": above, "arrayminus": below, "thickness": 1, "width": 2},
             line_color=colour,
             marker_color=colour,
             name=escape(str(name)),
-            mode="lines+markers" if is_turn else "markers",
+            mode=mode,
         )
-    figure = styled(figure, x, "AUC").update_layout(scattermode="group", showlegend=True)
-    lowest = min([0.5, *figures.low.dropna(), *figures.value])
-    return figure.update_xaxes(labelalias={str(LAST_TURN): f"{LAST_TURN}+"}).update_yaxes(range=[lowest - 0.02, 1.02])
+    _style(figure, slice_name, "AUC")
+    figure.update_layout(scattermode="group", showlegend=True)
+    figure.update_xaxes(labelalias={str(LAST_TURN): f"{LAST_TURN}+"})
+    lowest = min([0.5, *aucs.low.dropna(), *aucs.value])
+    figure.update_yaxes(range=[lowest - 0.02, 1.02])
+    return figure
 
 
-def importance(shares: pd.DataFrame) -> go.Figure:
-    shares = shares.iloc[::-1]
-    bars = go.Bar(y=text(shares.feature), x=shares.importance, orientation="h", marker_color=BLUE)
-    return styled(go.Figure(bars), "share of gain", height=70 + 22 * len(shares)).update_xaxes(tickformat=".0%")
+def importance(importances: pd.DataFrame) -> go.Figure:
+    """Bars of each feature's share of the trees' gain."""
+    importances = importances.iloc[::-1]
+    figure = go.Figure()
+    figure.add_bar(y=_escaped(importances.feature), x=importances.importance, orientation="h", marker_color=BLUE)
+    _style(figure, "share of gain", height=70 + 22 * len(importances))
+    figure.update_xaxes(tickformat=".0%")
+    return figure
 
 
 def study(cells: pd.DataFrame) -> go.Figure:
-    could_split = cells.groupby("min_rows_in_leaf").holdout_auc.transform(lambda aucs: (aucs != 0.5).any())
-    cells = cells[could_split.astype(bool) | ~could_split.any()]
-    measures = {"holdout_auc": "reported"} | ({"test_auc": "on the test set"} if cells.test_auc.notna().any() else {})
-    splits = {"games": "Split by game", "rows": "Split by row (leaky)"}
-    titles = [f"{split}: AUC {measure}" for measure in measures.values() for split in splits.values()]
-    figure = make_subplots(len(measures), 2, subplot_titles=titles, horizontal_spacing=0.12, vertical_spacing=0.2)
-    for row, column in enumerate(measures, 1):
-        for place, split in enumerate(splits, 1):
-            grid = cells[cells.split == split].pivot(index="min_rows_in_leaf", columns="leaves", values=column)
-            labels = {"x": [f"{n:,}" for n in grid.columns], "y": [f"{n:,}" for n in grid.index]}
+    """Heatmaps of AUC by tree size: a column for each way to split, and a row for each set that was scored."""
+    cells = _without_untrained_rows(cells)
+    auc_titles = {"holdout_auc": "reported"}
+    if cells.test_auc.notna().any():
+        auc_titles["test_auc"] = "on the test set"
+    titles = [f"{split}: AUC {auc}" for auc in auc_titles.values() for split in SPLIT_TITLES.values()]
+    figure = make_subplots(
+        len(auc_titles), len(SPLIT_TITLES), subplot_titles=titles, horizontal_spacing=0.12, vertical_spacing=0.2
+    )
+    for row, auc_column in enumerate(auc_titles, 1):
+        for column, split in enumerate(SPLIT_TITLES, 1):
+            grid = cells[cells.split == split].pivot(index="min_rows_in_leaf", columns="leaves", values=auc_column)
             figure.add_heatmap(
-                z=grid.to_numpy(), **labels, coloraxis="coloraxis", texttemplate="%{z:.3f}", row=row, col=place
+                z=grid.to_numpy(),
+                x=[f"{leaves:,}" for leaves in grid.columns],
+                y=[f"{leaf_size:,}" for leaf_size in grid.index],
+                coloraxis="coloraxis",
+                texttemplate="%{z:.3f}",
+                row=row,
+                col=column,
             )
-    figure = styled(figure, "leaves", "rows in a leaf", 310 * len(measures)).update_annotations(font_size=13)
-    return (
-        figure.update_layout(coloraxis={"colorscale": ["#ffffff", "#60a5fa"], "showscale": False})
-        .update_xaxes(type="category")
-        .update_yaxes(type="category")
-    )
+    _style(figure, "leaves", "rows in a leaf", height=310 * len(auc_titles))
+    figure.update_annotations(font_size=13)
+    figure.update_layout(coloraxis={"colorscale": ["#ffffff", "#60a5fa"], "showscale": False})
+    figure.update_xaxes(type="category")
+    figure.update_yaxes(type="category")
+    return figure
 
 
-def game(steps: pd.DataFrame) -> go.Figure:
-    """`steps` is one game's snapshots in order."""
-    within = steps.groupby("turn").cumcount() / steps.groupby("turn").turn.transform("size")
-    steps = steps.assign(x=steps.turn + within, swing=steps.win_probability.diff())
-    figure = go.Figure(
-        go.Scatter(
-            x=steps.x,
-            y=steps.win_probability,
-            mode="lines+markers",
-            marker_size=4,
-            line_color=BLUE,
-            hovertemplate="%{y:.0%}<extra></extra>",
-        )
+def game(snapshots: pd.DataFrame) -> go.Figure:
+    """The win probability through one game, with its largest swings marked. The snapshots are in order."""
+    # A turn's snapshots are spread evenly up to the next turn.
+    by_turn = snapshots.groupby("turn")
+    x = snapshots.turn + by_turn.cumcount() / by_turn.turn.transform("size")
+    probability = snapshots.win_probability
+    figure = go.Figure()
+    figure.add_scatter(
+        x=x,
+        y=probability,
+        mode="lines+markers",
+        marker_size=4,
+        line_color=BLUE,
+        hovertemplate="%{y:.0%}<extra></extra>",
     )
-    for swing in steps.loc[steps.swing.abs().dropna().nlargest(SWINGS).index].itertuples():
-        rise = 45 if swing.win_probability > 0.8 else -45
-        figure.add_annotation(
-            x=swing.x,
-            y=swing.win_probability,
-            text=f"{100 * swing.swing:+.0f} points",
-            ay=rise,
-            ax=25,
-            font_color=ORANGE,
-            arrowcolor=ORANGE,
-            bgcolor="white",
-        )
-    figure.add_hline(0.5, line={"color": GREY, "dash": "dot"})
-    return (
-        styled(figure, "the player's turn", "win probability")
-        .update_yaxes(range=[0, 1.02], tickformat=".0%")
-        .update_xaxes(dtick=1)
-    )
+    swings = probability.diff()
+    for index in swings.abs().dropna().nlargest(SWINGS_SHOWN).index:
+        _mark_swing(figure, float(x[index]), float(probability[index]), float(swings[index]))
+    figure.add_hline(0.5, line=GUIDE_LINE)
+    _style(figure, "the player's turn", "win probability")
+    figure.update_yaxes(range=[0, 1.02], tickformat=".0%")
+    figure.update_xaxes(dtick=1)
+    return figure
 
 
 def hero_map(heroes: pd.DataFrame) -> go.Figure:
+    """The heroes' embeddings in two dimensions, coloured by role."""
     figure = go.Figure()
     for (role, colour), rows in heroes.groupby(["role", "role_colour"]):
         figure.add_scatter(
@@ -141,8 +147,61 @@ def hero_map(heroes: pd.DataFrame) -> go.Figure:
             name=ROLE_NAMES.get(str(role), role),
             mode="markers",
             marker={"color": ROLE_COLOURS[str(colour)], "size": 11},
-            hovertext=text(rows["name"]),
+            hovertext=_escaped(rows["name"]),
             hoverinfo="text",
             customdata=rows["name"].tolist(),
         )
-    return styled(figure, "first principal component", "second principal component", 520)
+    _style(figure, "first principal component", "second principal component", height=520)
+    return figure
+
+
+def _escaped(labels: pd.Series) -> list[str]:
+    """Plotly reads some HTML in labels; a name must stay text."""
+    return [escape(str(label), quote=False) for label in labels]
+
+
+def _style(figure: go.Figure, x_title: str = "", y_title: str = "", height: int = 340) -> None:
+    """Give a figure the report's look."""
+    figure.update_layout(
+        template="plotly_white",
+        height=height,
+        margin={"l": 10, "r": 10, "t": 30, "b": 10},
+        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0},
+        font_size=13,
+    )
+    figure.update_xaxes(title=x_title, automargin=True)
+    figure.update_yaxes(title=y_title, automargin=True, ticklabelstandoff=6)
+
+
+def _turn_points(aucs: pd.DataFrame) -> pd.DataFrame:
+    has_interval = aucs.low.notna()
+    if has_interval.any():  # A turn that too few games reach for an interval is only noise.
+        aucs = aucs[has_interval]
+    return aucs.assign(x=aucs.slice_value.astype(int)).sort_values("x")
+
+
+def _route_points(aucs: pd.DataFrame) -> pd.DataFrame:
+    return aucs.assign(x=aucs.slice_value + " cards").sort_values("x")
+
+
+def _without_untrained_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the leaf sizes at which no tree could split, so that every AUC is 0.5, unless that is all of them."""
+    trained_sizes = cells.min_rows_in_leaf[cells.holdout_auc != 0.5]
+    if trained_sizes.empty:
+        return cells
+    return cells[cells.min_rows_in_leaf.isin(trained_sizes)]
+
+
+def _mark_swing(figure: go.Figure, x: float, probability: float, swing: float) -> None:
+    # The label goes above its point, unless that is near the top of the chart.
+    label_offset = 45 if probability > 0.8 else -45
+    figure.add_annotation(
+        x=x,
+        y=probability,
+        text=f"{100 * swing:+.0f} points",
+        ay=label_offset,
+        ax=25,
+        font_color=ORANGE,
+        arrowcolor=ORANGE,
+        bgcolor="white",
+    )

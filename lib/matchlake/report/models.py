@@ -5,20 +5,26 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import functions as F
 
+from matchlake.dota import tables as dota_tables
+from matchlake.dota.tables import EMBEDDINGS
+from matchlake.hearthstone import tables as hearthstone_tables
+from matchlake.hearthstone.tables import CURVES, IMPORTANCES, PREDICTIONS, SNAPSHOTS, STUDY
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.schema import Table
-from matchlake.lake.spark.frames import collect
+from matchlake.lake.models.publishing import METRICS
+from matchlake.lake.tables.schema import Table
 from matchlake.report import charts
 
 FEATURES_SHOWN = 20
 # Both players of a game may have recorded it.
-VIEW = ["dataset", "game_id", "went_first"]
+RECORDING = ["dataset", "game_id", "went_first"]
 
 
 def win_model(lake: Lake, model_id: str) -> dict[str, Any]:
-    figures, points = (_measured(lake, name, model_id) for name in ("ops.metrics", "ops.curves"))
-    importances = collect(lake.read("ops.importances", model_id=model_id, member="lightgbm"))
+    """The leaderboard and the charts of a Hearthstone model."""
+    figures = _measured(lake, METRICS, model_id)
+    points = _measured(lake, CURVES, model_id)
+    importances = lake.read_arrow(IMPORTANCES, model_id=model_id, member="lightgbm").to_pandas()
     auc = figures[figures.metric == "auc"]
     board = figures[figures.slice == "all"].pivot(index=["series", "member"], columns="metric", values="value")
     board = board.reindex(columns=["auc", "log_loss", "accuracy"])
@@ -38,16 +44,9 @@ def win_model(lake: Lake, model_id: str) -> dict[str, Any]:
 
 def game(lake: Lake, model_id: str, game_id: str | None) -> dict[str, Any] | None:
     """The named game, or else the scored one whose probability ranged widest."""
-    snapshots = lake.read("hearthstone.snapshots", **({"game_id": game_id} if game_id else {}))
-    predictions = lake.read("hearthstone.predictions", model_id=model_id)
-    scored = snapshots.where("game_step IS NOT NULL AND game_id IS NOT NULL").join(
-        predictions, ["dataset", "gamestate_id"], "inner"
-    )
-    steps = F.collect_list(F.struct("game_step", "turn", "decision", "win_probability")).alias("steps")
-    games = scored.groupBy(*VIEW).agg(F.stddev("win_probability").alias("spread"), steps)
-    widest = collect(games.orderBy(F.desc("spread"), *VIEW).limit(1).select(*VIEW, F.inline("steps")))
-    if len(widest):
-        in_order = widest.sort_values("game_step", ignore_index=True)
+    steps = _steps_of_widest_game(lake, model_id, game_id) if lake.count(SNAPSHOTS, not_null="game_step") else []
+    if steps:
+        in_order = pd.DataFrame(steps).sort_values("game_step", ignore_index=True)
         return in_order.iloc[0].to_dict() | {"chart": charts.game(in_order)}
     if game_id:
         raise UsageError(f"the current model has scored no game {game_id!r}; game ids are in hearthstone.snapshots")
@@ -55,25 +54,41 @@ def game(lake: Lake, model_id: str, game_id: str | None) -> dict[str, Any] | Non
 
 
 def study(lake: Lake) -> dict[str, Any] | None:
-    """The latest one."""
-    cells = lake.rows(Table("hearthstone.study")).to_pandas()
+    """The latest `hearthstone study`, if there is one."""
+    cells = lake.read_arrow(STUDY).to_pandas()
     latest = cells[cells.run_id == cells.run_id.max()]
     return latest.iloc[0].to_dict() | {"chart": charts.study(latest)} if len(latest) else None
 
 
 def draft_model(lake: Lake, model_id: str) -> dict[str, Any]:
-    figures = _measured(lake, "ops.metrics", model_id).sort_values("stage")
+    """The figures and the hero map of a Dota model."""
+    figures = _measured(lake, METRICS, model_id).sort_values("stage")
     is_roles = figures.metric == "role_accuracy"
     ranking = figures[~is_roles].pivot(index=["series", "slice_value", "member"], columns="metric", values="value")
     return {
         "ranking": ranking.reset_index().to_dict("records"),
         "role_accuracy": figures.value[is_roles].tolist()[:1],
-        "map": charts.hero_map(collect(lake.read("dota.hero_embeddings", model_id=model_id).drop("embedding"))),
+        "map": charts.hero_map(lake.read_arrow(EMBEDDINGS, model_id=model_id).to_pandas()),
     }
 
 
-def _measured(lake: Lake, table: str, model_id: str) -> pd.DataFrame:
+def _steps_of_widest_game(lake: Lake, model_id: str, game_id: str | None) -> list[dict[str, Any]]:
+    snapshots = lake.scan(SNAPSHOTS).where("game_step IS NOT NULL AND game_id IS NOT NULL")
+    if game_id:
+        snapshots = snapshots.where(F.col("game_id") == game_id)
+    scored = snapshots.join(lake.scan(PREDICTIONS, model_id=model_id), SNAPSHOTS.key, "inner")
+    steps = F.collect_list(F.struct("game_step", "turn", "decision", "win_probability")).alias("steps")
+    games = scored.groupBy(*RECORDING).agg(F.stddev("win_probability").alias("spread"), steps)
+    widest = games.orderBy(F.desc("spread"), *RECORDING).limit(1).select(*RECORDING, F.inline("steps"))
+    return [row.asDict() for row in widest.collect()]
+
+
+def _measured(lake: Lake, table: Table, model_id: str) -> pd.DataFrame:
     """A model's rows, with a `series` that says what they were measured on."""
-    validation = F.when(F.col("is_leaky"), "validation (leaky)").otherwise("validation")
-    series = F.when(F.col("stage") == "test", F.concat(F.lit("dataset "), "dataset")).otherwise(validation)
-    return collect(lake.read(table, model_id=model_id).withColumn("series", series))
+    rows = lake.read_arrow(table, model_id=model_id).to_pandas()
+    validation = rows.is_leaky.map({True: "validation (leaky)", False: "validation"})
+    return rows.assign(series=validation.mask(rows.stage == "test", "dataset " + rows.dataset))
+
+
+# What the page shows of each game's current model.
+SECTIONS = {hearthstone_tables.GAME: win_model, dota_tables.GAME: draft_model}

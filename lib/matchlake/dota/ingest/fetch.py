@@ -1,13 +1,12 @@
 """OpenDota into the lake. Each page is first saved as a file there, so an interrupted fetch loses nothing."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from matchlake.dota.ingest import routes
-from matchlake.dota.ingest.load import ingest
+from matchlake.dota.ingest.load import inbox_of, ingest
 from matchlake.dota.ingest.opendota import Client, DailyLimit
 from matchlake.dota.ingest.routes import Page, Scope
 from matchlake.dota.tables import GAME, MATCHES
@@ -16,7 +15,6 @@ from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.spark.frames import collect_arrow
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 from matchlake.quality.rules import REJECTED_SHARE
@@ -25,11 +23,8 @@ Route = Literal["explorer", "matches"]
 DRAFT_DELAY = timedelta(days=2)
 
 
-def inbox_of(lake: Lake, dataset: str) -> Location:
-    return lake.root / "_fetched" / hashlib.sha256(dataset.encode()).hexdigest()[:16]
-
-
 def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, suite: suites.Suite) -> Summary:
+    """Download the matches in scope that the dataset lacks, and ingest them."""
     inbox = inbox_of(lake, dataset)
     known = _known_ids(lake, dataset, inbox)
     fetched, is_complete, failure = 0, True, None
@@ -44,10 +39,8 @@ def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, 
         failure = error
     files = sources.find([inbox.uri], ("jsonl",), lake.root, required=False) if inbox.exists() else []
     # League matches of other modes are no sign of a wrong file, however many there are.
-    lenient = suite | {
-        "expectations": [e for e in suite["expectations"] if e["kwargs"].get("column") != REJECTED_SHARE]
-    }
-    stored = ingest(lake, files, dataset, lenient)
+    expectations = [rule for rule in suite["expectations"] if rule["kwargs"].get("column") != REJECTED_SHARE]
+    stored = ingest(lake, files, dataset, suite | {"expectations": expectations})
     for file in files:
         if file.location.name.startswith("matches-"):
             file.location.delete()
@@ -56,7 +49,8 @@ def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, 
     details = stored.details | {"fetched": fetched, "calls": client.calls, "complete": is_complete}
     lake.run.details.update(details)
     lines = [f"Fetched {fetched:,} new matches in {client.calls:,} calls", stored.text]
-    lines += ["Stopped at OpenDota's daily limit; run this again after midnight UTC for the rest."] * (not is_complete)
+    if not is_complete:
+        lines.append("Stopped at OpenDota's daily limit; run this again after midnight UTC for the rest.")
     return Summary("\n".join(lines), details)
 
 
@@ -71,9 +65,10 @@ def _pages(client: Client, scope: Scope, route: Route, known: set[int], inbox: L
         raise UsageError(f"OpenDota has no patch {unknown[0]}; its latest are {', '.join(list(starts)[-3:])}")
     if route == "explorer":
         return routes.by_explorer(client, scope, known)
-    spans = [
-        (starts[p], min((t for t in starts.values() if t > starts[p]), default=float("inf"))) for p in scope.patches
-    ]
+    spans = []
+    for patch in scope.patches:
+        later_starts = [start for start in starts.values() if start > starts[patch]]
+        spans.append((starts[patch], min(later_starts, default=float("inf"))))
     return routes.by_matches(client, scope, known, spans)
 
 
@@ -84,12 +79,14 @@ def _save(file: Location, rows: list[dict[str, Any]]) -> None:
 
 
 def _known_ids(lake: Lake, dataset: str, inbox: Location) -> set[int]:
-    """Stored, rejected, or saved by a fetch that was cut short."""
-    rejected = lake.read(QUARANTINE, game=GAME, dataset=dataset)
+    """The matches that need no fetching: stored, rejected, or saved by a fetch that was cut short."""
+    known = set(lake.read_arrow(MATCHES, ["match_id"], dataset=dataset)["match_id"].to_pylist())
     # A match may be listed before its draft is in, so for a few days one without a draft is asked for again.
-    is_recent = rejected.run_id > f"{datetime.now(UTC) - DRAFT_DELAY:%Y%m%d}"
-    rejected = rejected.where(~(is_recent & rejected.reason.endswith("steps is 0"))).select("record_id")
-    ids = lake.read(MATCHES, dataset=dataset).select("match_id").union(rejected)
-    pages = [file for file in inbox.listing() if file.name.startswith("matches-")]
-    saved = {int(json.loads(line)["match_id"]) for file in pages for line in file.read().splitlines()}
-    return saved | set(collect_arrow(ids)["match_id"].to_pylist())
+    recent_runs = f"{datetime.now(UTC) - DRAFT_DELAY:%Y%m%d}"
+    for row in lake.read_arrow(QUARANTINE, ["record_id", "run_id", "reason"], game=GAME, dataset=dataset).to_pylist():
+        if not (row["run_id"] > recent_runs and row["reason"].endswith("steps is 0")):
+            known.add(row["record_id"])
+    for file in inbox.listing():
+        if file.name.startswith("matches-"):
+            known |= {int(json.loads(line)["match_id"]) for line in file.read().splitlines()}
+    return known

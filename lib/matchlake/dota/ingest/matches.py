@@ -1,7 +1,8 @@
-"""A match record: its types, and the facts that the validity suite judges."""
+"""Parses a match record into a row of `dota.matches`, and into the facts that the validity suite judges."""
 
 import hashlib
 import re
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Annotated, Any
 
@@ -9,16 +10,19 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
-from matchlake.dota.ingest import forms
+from matchlake.dota.ingest import csv_files, json_files
+from matchlake.dota.model.drafts import DIRE, RADIANT
+from matchlake.dota.patches import PATCH, patch_name
 from matchlake.dota.tables import GAME, MATCHES
-from matchlake.intake import typed
-from matchlake.intake.sources import JSON_KINDS
-from matchlake.intake.staging import Format, Parsed
+from matchlake.intake import decoding
+from matchlake.intake.format import Format, Parsed
+from matchlake.intake.sources import JSON_KINDS, FileSplit
+from matchlake.intake.tally import Tally
 from matchlake.quality.rules import READ_ERROR
 
 INPUT = pa.schema([field for field in MATCHES.arrow if field.name not in ("dataset", "source", "position")])
 MAX_STEPS = 64
-PATCH = re.compile(r"[0-9]+\.[0-9]+[a-z]?")
+MAX_PATCH_ID = 2**30
 FACTS = (
     "match_id",
     "game_mode",
@@ -34,61 +38,76 @@ FACTS = (
 )
 
 
-class Entry(msgspec.Struct, omit_defaults=True):
+class Step(msgspec.Struct, omit_defaults=True):
+    """One pick or ban."""
+
     hero_id: Annotated[int, msgspec.Meta(ge=0, lt=10_000)]
     is_pick: bool
     team: Annotated[int, msgspec.Meta(ge=0, le=1)]
+    # Sources have three names for its place in the draft. The table's is `step`.
     order: int | None = None
     ord: int | None = None
     step: int | None = None
 
     @property
     def given_order(self) -> int | None:
-        return next((order for order in (self.order, self.ord, self.step) if order is not None), None)
+        if self.order is not None:
+            return self.order
+        if self.ord is not None:
+            return self.ord
+        return self.step
+
+
+def read(splits: list[FileSplit], tally: Tally) -> Iterator[pa.Table]:
+    """One task's files as records of one match each. A task has either only CSV files or none."""
+    if splits[0].source.kind == "csv":
+        yield from csv_files.read(splits, tally)
+    else:
+        for split in splits:
+            yield from json_files.read(split, tally)
 
 
 def parse(texts: pa.Array) -> Parsed:
+    """A row and its facts for each record."""
     facts: list[dict[str, Any]] = []
 
-    def tidy(text: bytes) -> Any:
-        facts.append({})
+    def decode(text: bytes) -> Any:
+        facts.append({})  # A record that cannot be decoded still has a row of facts, all null.
         match = _decoder()(text)
         facts[-1] = _facts(match)
-        return _normalised(match)
+        _normalise(match)
+        return match
 
-    rows, reasons = typed.read_each(texts, INPUT, tidy)
-    return Parsed(
-        rows, pd.DataFrame(facts, columns=FACTS, dtype=float).assign(**{READ_ERROR: pd.array(reasons, "str")})
-    )
-
-
-MATCH_FILES = Format(GAME, MATCHES, (*JSON_KINDS, "csv"), ("picks_bans",), "radiant_win", forms.read, parse)
+    rows, reasons = decoding.read_each(texts, INPUT, decode)
+    fact_table = pd.DataFrame(facts, columns=FACTS, dtype=float)
+    fact_table[READ_ERROR] = pd.array(reasons, "str")
+    return Parsed(rows, fact_table)
 
 
-def patch_name(patch: str | float) -> str:
-    """Versions have two decimals: a spreadsheet's 7.3 was 7.30, and its 7 was 7.00."""
-    text = str(patch).strip().replace(",", ".")
-    return f"{float(text):.2f}" if re.fullmatch(r"\d(\.\d{1,2})?", text) else text
+MATCH_FILES = Format(GAME, MATCHES, (*JSON_KINDS, "csv"), ("picks_bans",), "radiant_win", read, parse)
 
 
 @cache
-def _decoder() -> Any:
-    draft = Annotated[list[Entry], msgspec.Meta(max_length=MAX_STEPS)]
-    return typed.lenient_decoder(typed.record_type(INPUT, picks_bans=draft, patch=str | int | float))
+def _decoder() -> Callable[[bytes], Any]:
+    draft = Annotated[list[Step], msgspec.Meta(max_length=MAX_STEPS)]
+    return decoding.lenient_decoder(decoding.record_type(INPUT, picks_bans=draft, patch=str | int | float))
 
 
 def _facts(match: Any) -> dict[str, Any]:
     draft = match.picks_bans or []
-    heroes = [entry.hero_id for entry in draft]
-    orders = [order for entry in draft if (order := entry.given_order) is not None]
-    if len(orders) < len(draft):  # Some exports list each team's bans, then its picks: place alone tells nothing.
+    orders = [step.given_order for step in draft]
+    if None in orders:  # Some exports list each team's bans, then its picks: place alone tells nothing.
         raise ValueError("an entry of picks_bans has no order")
-    picks = [entry.team for entry in draft if entry.is_pick]
-    return {name: getattr(match, name) for name in FACTS[:3]} | {
+    heroes = [step.hero_id for step in draft]
+    picking_sides = [step.team for step in draft if step.is_pick]
+    return {
+        "match_id": match.match_id,
+        "game_mode": match.game_mode,
+        "start_time": match.start_time,
         "steps": len(draft),
-        "radiant_picks": picks.count(0),
-        "dire_picks": picks.count(1),
-        "bans": len(draft) - len(picks),
+        "radiant_picks": picking_sides.count(RADIANT),
+        "dire_picks": picking_sides.count(DIRE),
+        "bans": len(draft) - len(picking_sides),
         "repeated_heroes": len(heroes) - len(set(heroes)),
         "repeated_steps": len(orders) - len(set(orders)),
         "lowest_hero_id": min(heroes, default=None),
@@ -96,20 +115,34 @@ def _facts(match: Any) -> dict[str, Any]:
     }
 
 
-def _normalised(match: Any) -> Any:
-    in_order = sorted(match.picks_bans or [], key=lambda entry: entry.given_order or 0)
-    match.picks_bans = [
-        Entry(entry.hero_id, entry.is_pick, entry.team, step=step) for step, entry in enumerate(in_order)
-    ]
-    # /matches gives the patch's id, SQL its name; and a CSV has either as text.
-    if isinstance(match.patch, int) or re.fullmatch(r"\d{2,3}", str(match.patch)):
-        match.patch, match.patch_id = None, min(abs(int(match.patch)), 2**30)
-    elif match.patch is not None:
-        match.patch = patch_name(match.patch) or None
-        if match.patch and not PATCH.fullmatch(match.patch):
-            raise ValueError(f"patch {match.patch[:20]!r} is not a version such as 7.35")
-    for side in ("radiant_team_id", "dire_team_id"):
-        setattr(match, side, getattr(match, side) or None)
+def _normalise(match: Any) -> None:
+    """Bring a decoded match to the table's conventions, in place."""
+    in_order = sorted(match.picks_bans or [], key=lambda step: step.given_order or 0)
+    match.picks_bans = [Step(step.hero_id, step.is_pick, step.team, step=index) for index, step in enumerate(in_order)]
+    _normalise_patch(match)
+    # Sources write an unknown team as 0.
+    match.radiant_team_id = match.radiant_team_id or None
+    match.dire_team_id = match.dire_team_id or None
     if match.match_id is None:
-        match.match_id = -1 - int.from_bytes(hashlib.sha256(msgspec.json.encode(match.picks_bans)).digest()[:6])
-    return match
+        match.match_id = _surrogate_id(match.picks_bans)
+
+
+def _normalise_patch(match: Any) -> None:
+    """/matches gives the patch's id, SQL its name, and a CSV has either as text. Each goes to its own column."""
+    if match.patch is None:
+        return
+    is_id = isinstance(match.patch, int) or re.fullmatch(r"\d{2,3}", str(match.patch)) is not None
+    if is_id:
+        match.patch_id = min(abs(int(match.patch)), MAX_PATCH_ID)
+        match.patch = None
+        return
+    name = patch_name(match.patch)
+    if name and not PATCH.fullmatch(name):
+        raise ValueError(f"patch {name[:20]!r} is not a version such as 7.35")
+    match.patch = name or None
+
+
+def _surrogate_id(draft: list[Step]) -> int:
+    """An id for a match that has none: a hash of its draft, and negative so that no real match has it."""
+    digest = hashlib.sha256(msgspec.json.encode(draft)).digest()
+    return -1 - int.from_bytes(digest[:6])

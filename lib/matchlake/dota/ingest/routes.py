@@ -1,20 +1,23 @@
-"""The two ways to get drafts from OpenDota. Each yields pages of matches that are not yet known."""
+"""The two ways to get drafts from OpenDota. Each yields pages of the matches in a scope that are not yet known."""
 
 import calendar
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
-from matchlake.dota.ingest.matches import PATCH, patch_name
-from matchlake.dota.ingest.opendota import ATTEMPTS, Client, QueryFailed
+from matchlake.dota.ingest.opendota import MAX_ATTEMPTS, Client, QueryFailed
+from matchlake.dota.patches import PATCH, patch_name
 from matchlake.lake.errors import MatchlakeError, UsageError
 
 log = logging.getLogger(__name__)
 
-Page = list[dict[str, Any]]
-KEPT = (
+Match = dict[str, Any]
+Page = list[Match]
+MATCH_COLUMNS = (
     "match_id",
     "radiant_win",
     "start_time",
@@ -25,11 +28,19 @@ KEPT = (
     "dire_team_id",
     "picks_bans",
 )
-ID_PAGE, DRAFT_PAGE = 10_000, 250
+MATCHES_WITH_PATCH = "matches m LEFT JOIN match_patch p ON p.match_id = m.match_id"
+CAPTAINS_MODE = 2
+ID_PAGE_SIZE = 10_000
+DRAFT_PAGE_SIZE = 250
+# When more matches than this fail in a row, the fault is the server's and not the match's.
+MAX_FAILURES_IN_A_ROW = 2
+SECONDS_A_DAY = 86400
 
 
 @dataclass(frozen=True)
 class Scope:
+    """Which matches to fetch. A filter that is empty lets every match through."""
+
     patches: Sequence[str] = ()
     # Seconds since 1970; `until` is exclusive.
     since: int | None = None
@@ -46,107 +57,143 @@ class Scope:
         leagues: Sequence[int],
         teams: Sequence[int],
     ) -> "Scope":
-        """From the first and last days, in UTC."""
-        first, last = (calendar.timegm(day.timetuple()) if day else None for day in (since, until))
-        if first and last and first > last:
+        """A scope from a user's options, where `since` and `until` are the first and last days, in UTC."""
+        start = calendar.timegm(since.timetuple()) if since else None
+        end = calendar.timegm(until.timetuple()) if until else None
+        if start and end and start > end:
             raise UsageError("--since is after --until")
-        return cls([patch_name(patch) for patch in patches], first, last and last + 86400, leagues, teams)
+        if end:
+            end += SECONDS_A_DAY
+        return cls([patch_name(patch) for patch in patches], start, end, leagues, teams)
 
     def __post_init__(self) -> None:
         if not (self.patches or self.since or self.leagues or self.teams):
             raise UsageError("say what to fetch: --patch, --since, --league or --team")
-        # Explorer takes no parameters, so only what cannot be more than a value gets into its SQL.
-        if odd := [patch for patch in self.patches if not PATCH.fullmatch(patch)]:
-            raise UsageError(f"{odd[0]!r} is not a patch; write it like 7.35")
+        # Explorer takes no bound parameters, so only what cannot be more than a value gets into its SQL.
+        for patch in self.patches:
+            if not PATCH.fullmatch(patch):
+                raise UsageError(f"{patch!r} is not a patch; write it like 7.35")
 
     def sql(self) -> str:
-        tests = ["m.game_mode = 2", "m.picks_bans IS NOT NULL"]
-        tests += [f"p.patch IN ({', '.join(map(repr, self.patches))})"] * bool(self.patches)
-        tests += [f"m.start_time >= {self.since:d}"] if self.since else []
-        tests += [f"m.start_time < {self.until:d}"] if self.until else []
-        tests += [f"m.leagueid IN ({_numbers(self.leagues)})"] * bool(self.leagues)
-        teams = _numbers(self.teams)
-        return " AND ".join(tests + [f"(m.radiant_team_id IN ({teams}) OR m.dire_team_id IN ({teams}))"] * bool(teams))
+        """The scope as a condition on MATCHES_WITH_PATCH."""
+        conditions = [f"m.game_mode = {CAPTAINS_MODE}", "m.picks_bans IS NOT NULL"]
+        if self.patches:
+            patches = ", ".join(f"'{patch}'" for patch in self.patches)
+            conditions.append(f"p.patch IN ({patches})")
+        if self.since:
+            conditions.append(f"m.start_time >= {self.since:d}")
+        if self.until:
+            conditions.append(f"m.start_time < {self.until:d}")
+        if self.leagues:
+            conditions.append(f"m.leagueid IN ({_sql_integers(self.leagues)})")
+        if self.teams:
+            teams = _sql_integers(self.teams)
+            conditions.append(f"(m.radiant_team_id IN ({teams}) OR m.dire_team_id IN ({teams}))")
+        return " AND ".join(conditions)
 
-    def lists(self, match: dict[str, Any]) -> bool:
-        """Whether a /proMatches row is in scope, by all but its patch."""
-        return (
-            (self.since or 0) <= match["start_time"] < (self.until or float("inf"))
-            and (not self.leagues or match.get("leagueid") in self.leagues)
-            and (not self.teams or bool({match.get("radiant_team_id"), match.get("dire_team_id")} & set(self.teams)))
-        )
+    def includes(self, listed: Match) -> bool:
+        """Whether a row of /proMatches is in scope. Such a row names no patch, so that is not tested."""
+        if not (self.since or 0) <= listed["start_time"] < (self.until or math.inf):
+            return False
+        if self.leagues and listed.get("leagueid") not in self.leagues:
+            return False
+        if self.teams:
+            return listed.get("radiant_team_id") in self.teams or listed.get("dire_team_id") in self.teams
+        return True
 
 
 def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]:
-    """List every id in scope, which is cheap, then fetch the missing ones. So a match that arrived late is found."""
-    source = "FROM matches m LEFT JOIN match_patch p ON p.match_id = m.match_id"
-    ids: list[int] = []
-    pager = _Pager(client, ID_PAGE)
-
-    def next_ids(size: int) -> str:
-        after = f"m.match_id > {ids[-1] if ids else 0:d}"
-        return f"SELECT m.match_id {source} WHERE {scope.sql()} AND {after} ORDER BY m.match_id LIMIT {size:d}"
-
-    while rows := pager.query(next_ids):
-        ids += [int(row["match_id"]) for row in rows]
+    """By SQL: list every id in scope, which is cheap, then fetch the missing ones. So a late arrival is not missed."""
+    ids = _ids_in_scope(client, scope)
     missing = [match_id for match_id in ids if match_id not in known]
     log.info("%s matches in scope, %s of them new", f"{len(ids):,}", f"{len(missing):,}")
-    columns = ", ".join(f"m.{name}" for name in KEPT) + ", p.patch, r.name AS radiant_name, d.name AS dire_name"
-    teams = "LEFT JOIN teams r ON r.team_id = m.radiant_team_id LEFT JOIN teams d ON d.team_id = m.dire_team_id"
-    pager, done = _Pager(client, DRAFT_PAGE), 0
-
-    def next_drafts(size: int) -> str:
-        return f"SELECT {columns} {source} {teams} WHERE m.match_id IN ({_numbers(missing[done : done + size])})"
-
+    pager = _Pager(client, DRAFT_PAGE_SIZE)
+    done = 0
     while done < len(missing):
-        yield pager.query(next_drafts)
+        yield pager.query(partial(_drafts_sql, missing, done))
         done = min(done + pager.size, len(missing))
         log.info("  fetched %s of %s", f"{done:,}", f"{len(missing):,}")
 
 
 def by_matches(client: Client, scope: Scope, known: set[int], spans: Sequence[tuple[float, float]]) -> Iterator[Page]:
-    """One call for each match, newest first. `spans` are the times of the wanted patches."""
-    cursor: dict[str, int] = {}
-    failures = 0
-    oldest = max(scope.since or 0, min((start for start, _ in spans), default=0))
-    while listing := client.get("/proMatches", **cursor):
-        for row in listing:
-            is_in_patch = not spans or any(start <= row["start_time"] < end for start, end in spans)
-            if row["match_id"] in known or not scope.lists(row) or not is_in_patch:
-                continue
-            try:
-                match, failures = client.get(f"/matches/{row['match_id']:d}"), 0
-            except MatchlakeError:
-                if (failures := failures + 1) > 2:  # It is the server, not the match.
-                    raise
-                log.warning("Left match %d for the next fetch: the server fails on it", row["match_id"])
-                continue
-            if match:
-                names = {name: row.get(name) for name in ("radiant_name", "dire_name")}
-                yield [{name: match.get(name) for name in (*KEPT, "patch")} | names]
-        cursor = {"less_than_match_id": min(row["match_id"] for row in listing)}
-        log.info("  listed back to match %d", cursor["less_than_match_id"])
-        if all(row["start_time"] < oldest for row in listing):
+    """By one call for each match, newest first. `spans` are the start and end times of the wanted patches."""
+    first_patch_start = min((start for start, _ in spans), default=0)
+    failures_in_a_row = 0
+    for listed in _pro_matches(client, back_to=max(scope.since or 0, first_patch_start)):
+        match_id = listed["match_id"]
+        is_in_patch = not spans or any(start <= listed["start_time"] < end for start, end in spans)
+        if match_id in known or not scope.includes(listed) or not is_in_patch:
+            continue
+        try:
+            match = client.get(f"/matches/{match_id:d}")
+        except MatchlakeError:
+            failures_in_a_row += 1
+            if failures_in_a_row > MAX_FAILURES_IN_A_ROW:
+                raise
+            log.warning("Left match %d for the next fetch: the server fails on it", match_id)
+            continue
+        failures_in_a_row = 0
+        if match:
+            columns = {name: match.get(name) for name in (*MATCH_COLUMNS, "patch")}
+            team_names = {name: listed.get(name) for name in ("radiant_name", "dire_name")}
+            yield [columns | team_names]
+
+
+def _pro_matches(client: Client, back_to: float) -> Iterator[Match]:
+    """The rows of /proMatches, newest first, until a whole page started before `back_to`."""
+    page = client.get("/proMatches")
+    while page:
+        yield from page
+        oldest_id = min(listed["match_id"] for listed in page)
+        log.info("  listed back to match %d", oldest_id)
+        if all(listed["start_time"] < back_to for listed in page):
             return
+        page = client.get("/proMatches", less_than_match_id=oldest_id)
+
+
+def _ids_in_scope(client: Client, scope: Scope) -> list[int]:
+    pager = _Pager(client, ID_PAGE_SIZE)
+    ids: list[int] = []
+    last_id = 0
+    while rows := pager.query(partial(_ids_sql, scope, last_id)):
+        ids += [int(row["match_id"]) for row in rows]
+        last_id = ids[-1]
+    return ids
+
+
+def _ids_sql(scope: Scope, after_id: int, page_size: int) -> str:
+    return (
+        f"SELECT m.match_id FROM {MATCHES_WITH_PATCH} "
+        f"WHERE {scope.sql()} AND m.match_id > {after_id:d} ORDER BY m.match_id LIMIT {page_size:d}"
+    )
+
+
+def _drafts_sql(ids: list[int], start: int, page_size: int) -> str:
+    columns = ", ".join(f"m.{name}" for name in MATCH_COLUMNS)
+    return (
+        f"SELECT {columns}, p.patch, r.name AS radiant_name, d.name AS dire_name FROM {MATCHES_WITH_PATCH} "
+        "LEFT JOIN teams r ON r.team_id = m.radiant_team_id LEFT JOIN teams d ON d.team_id = m.dire_team_id "
+        f"WHERE m.match_id IN ({_sql_integers(ids[start : start + page_size])})"
+    )
 
 
 @dataclass
 class _Pager:
-    """Explorer cuts a query off at 15 s, and is shared: after a failure, ask for less."""
+    """Runs queries with a page size that shrinks after each failure: Explorer is shared, and cuts off at 15 s."""
 
     client: Client
     size: int
 
-    def query(self, sql: Callable[[int], str]) -> Page:
-        for attempt in range(ATTEMPTS):
+    def query(self, sql_for_size: Callable[[int], str]) -> Page:
+        for attempt in range(MAX_ATTEMPTS):
             try:
-                return self.client.query(sql(self.size))
+                return self.client.query(sql_for_size(self.size))
             except QueryFailed as error:
                 self.size = max(self.size // 3, 1)
                 log.info("%s; trying pages of %d", error, self.size)
                 self.client.back_off(attempt)
-        return self.client.query(sql(self.size))
+        return self.client.query(sql_for_size(self.size))
 
 
-def _numbers(values: Sequence[int]) -> str:
+def _sql_integers(values: Sequence[int]) -> str:
     return ", ".join(f"{value:d}" for value in values)

@@ -10,8 +10,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.ingest.numbering import ID, Places
-from matchlake.intake.records import head, reading, whole
+from matchlake.hearthstone.ingest.record_order import RecordOrder
+from matchlake.hearthstone.tables import ID
+from matchlake.intake.records import head, read_all, reading
 from matchlake.intake.sources import Source
 from matchlake.intake.spreadsheets import spreadsheet
 from matchlake.lake.errors import DataRefused, UsageError
@@ -23,49 +24,51 @@ LABEL_NAMES = ("decision", "label")
 
 
 def read(source: Source) -> pa.Table:
-    """`label`, beside either `gamestate_id` or `line`."""
+    """A label file's rows: `label`, beside either `gamestate_id` or `line`."""
     if re.search(rb"(?i)gamestate.id", head(source, 4096)):
         return _read_csv(source)
     with reading(source):
-        lines = pd.Series(io.StringIO(whole(source).decode(), newline=None).readlines(), dtype="str")
+        lines = pd.Series(io.StringIO(read_all(source).decode(), newline=None).readlines(), dtype="str")
     lines.index += 1
     cells = lines.str.strip(' \t\n"').str.lower()
     cells = cells[(cells != "") & ~((cells.index == 1) & cells.isin(LABEL_NAMES))]
     return pa.table({"line": np.arange(len(cells), dtype=np.int32), "label": _values(cells, source)})
 
 
-def by_id(lake: Lake, labels: pa.Table, places: Places, order: Order | None, sources: list[str]) -> DataFrame:
-    """`gamestate_id` and `label`. A file that does not fit the records is refused."""
-    given = lake.frame(labels)
-    is_ordered, without_id = places.survey()
+def by_id(lake: Lake, labels: pa.Table, records: RecordOrder, order: Order | None, sources: list[str]) -> DataFrame:
+    """Match labels to records: `gamestate_id` and `label`. A file that does not fit the records is refused."""
+    given, survey = lake.to_spark(labels), records.survey()
     if ID in labels.column_names:
-        strays = given.join(places.records, ID, "left_anti").agg(F.count("*"), F.min(ID)).collect()[0]
-        if strays[0] > without_id:
-            raise DataRefused(f"{strays[0]:,} labels are for records that are not there ({ID} {strays[1]}, for one)")
+        strays, example = given.join(records.records, ID, "left_anti").agg(F.count("*"), F.min(ID)).collect()[0]
+        if strays > survey.without_id:
+            raise DataRefused(f"{strays:,} labels are for records that are not there ({ID} {example}, for one)")
         return given
     if order == "file" and not sources:
         raise UsageError("--label-order file needs the snapshot files too")
-    if not is_ordered and order != "file" and (order is None or without_id):
-        remedy = "--label-order file" if without_id else "--label-order id or --label-order file"
+    if not survey.ids_rise and order != "file" and (order is None or survey.without_id):
+        remedy = "--label-order file" if survey.without_id else "--label-order id or --label-order file"
         raise DataRefused(
             f"the records are not in {ID} order, so it is unclear which line labels which; pass {remedy}, "
             f"or give a CSV with {ID}"
         )
-    lines = (places.lines_by_file(sources) if order == "file" else places.lines_by_id()).localCheckpoint()
-    if (count := lines.count()) != len(labels):
+    lines = (records.lines_by_file(sources) if order == "file" else records.lines_by_id()).localCheckpoint()
+    line_count = lines.count()
+    if line_count != len(labels):
         raise DataRefused(
-            f"there are {len(labels):,} labels for {count:,} records (quarantined ones count); nothing was stored"
+            f"there are {len(labels):,} labels for {line_count:,} records (quarantined ones count); nothing was stored"
         )
-    found = lines.join(given, "line", "inner").where(F.col(ID).isNotNull()).select(ID, "label")
+    matched = lines.join(given, "line", "inner").where(F.col(ID).isNotNull()).select(ID, "label")
     if order == "file":  # A repeated record has a line each time.
-        found = found.groupBy(ID).agg(F.min("label").alias("decision"), F.max("label").alias("label"))
-        refuse_contradiction(found)
-    return found.select(ID, "label")
+        matched = matched.groupBy(ID).agg(F.min("label").alias("decision"), F.max("label").alias("label"))
+        refuse_contradiction(matched)
+    return matched.select(ID, "label")
 
 
 def refuse_contradiction(labelled: DataFrame) -> None:
-    if found := labelled.where("decision != label").select(ID).take(1):
-        raise DataRefused(f"the label file contradicts the label that {ID} {found[0][0]} has; is it the right file?")
+    """Refuse rows whose new `label` differs from the `decision` that they have."""
+    if contradicted := labelled.where("decision != label").select(ID).take(1):
+        example = contradicted[0][ID]
+        raise DataRefused(f"the label file contradicts the label that {ID} {example} has; is it the right file?")
 
 
 def _read_csv(source: Source) -> pa.Table:

@@ -2,8 +2,8 @@
 
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.ingest.numbering import ID, Places
-from matchlake.hearthstone.tables import PREDICTIONS
+from matchlake.hearthstone.ingest.record_order import RecordOrder
+from matchlake.hearthstone.tables import ID, PREDICTIONS, SNAPSHOTS
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
@@ -11,27 +11,31 @@ from matchlake.lake.models.registry import StoredModel
 
 # What a submission says for a record that was quarantined: it needs its line, and nothing is known of it.
 NO_OPINION = 0.5
+LINES_IN_A_PAGE = 100_000
 
 
-def write(lake: Lake, dataset: str, stored: StoredModel, out: Location) -> int:
-    """In id order. It is streamed, so the driver never holds it all."""
-    places = Places.stored(lake, dataset)
-    is_ordered, without_id = places.survey()
-    if without_id and not is_ordered:
+def write(lake: Lake, dataset: str, model: StoredModel, out: Location) -> int:
+    """Write a scored dataset in id order, and give the count of lines. The driver holds one page at a time."""
+    order = RecordOrder.of_dataset(lake, dataset)
+    survey = order.survey()
+    if survey.without_id and not survey.ids_rise:
         raise MatchlakeError(
-            f"{without_id:,} record(s) came with no {ID} and the rest are not in id order, so their lines "
+            f"{survey.without_id:,} record(s) came with no {ID} and the rest are not in id order, so their lines "
             "cannot be placed; read hearthstone.predictions instead"
         )
-    predictions = lake.read(PREDICTIONS, dataset=dataset, model_id=stored.id)
-    lines = places.lines_by_id().join(predictions, ID, "left")
-    text = F.format_string("%.6f", F.coalesce("win_probability", F.lit(NO_OPINION)))
-    pages = lines.groupBy(F.floor(F.col("line") / 100_000).alias("page")).agg(
-        F.sort_array(F.collect_list(F.struct("line", text.alias("text")))).alias("lines")
-    )
-    count = 0
+    predictions = lake.scan(PREDICTIONS, dataset=dataset, model_id=model.id)
+    if lake.count(PREDICTIONS, dataset=dataset, model_id=model.id) != lake.count(SNAPSHOTS, dataset=dataset):
+        raise MatchlakeError(
+            f"someone changed {dataset} while it was scored, so no submission was written; score it again"
+        )
+    text = F.format_string("%.6f", F.coalesce("win_probability", F.lit(NO_OPINION))).alias("text")
+    lines = order.lines_by_id().join(predictions, ID, "left")
+    page = F.floor(F.col("line") / LINES_IN_A_PAGE).alias("page")
+    pages = lines.groupBy(page).agg(F.sort_array(F.collect_list(F.struct("line", text))).alias("lines"))
     texts = pages.orderBy("page").select(F.array_join("lines.text", "\n"), F.size("lines"))
+    line_count = 0
     with out.create() as stream:
-        for page, size in texts.toLocalIterator():
-            stream.write(page.encode() + b"\n")
-            count += size
-    return count
+        for page_text, page_lines in texts.toLocalIterator():
+            stream.write(page_text.encode() + b"\n")
+            line_count += page_lines
+    return line_count

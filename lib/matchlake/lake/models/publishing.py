@@ -10,8 +10,8 @@ import pandas as pd
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.models import registry
-from matchlake.lake.schema import Table, tables_with
-from matchlake.lake.spark.frames import SmallRows
+from matchlake.lake.tables.schema import Table, tables_with
+from matchlake.lake.tables.writer import SmallRows
 
 MODELS = Table("ops.models")
 METRICS = Table("ops.metrics")
@@ -39,13 +39,14 @@ class NewModel:
         for name, content in files.items():
             (self.folder / name).write(content)
         for table, rows in tables.items():
-            self.lake.append(table, pd.DataFrame(rows).assign(model_id=self.id, run_id=self.id))
+            self.lake.writer(table).append(pd.DataFrame(rows).assign(model_id=self.id, run_id=self.id))
         now = datetime.now(UTC)
         manifest = manifest | {"model_id": self.id, "game": self.game, "recipe": self.recipe}
         as_text = {name: json.dumps(manifest[name]) for name in ("members", "settings", "delta_versions")}
         is_first = not registry.current_id(self.lake, self.game)
-        self.lake.append(MODELS, [manifest | as_text | {"created_at": now, "is_current": is_first}])
-        (self.folder / registry.MANIFEST).write(json.dumps(manifest | {"created_at": now.isoformat()}).encode())
+        self.lake.writer(MODELS).append([manifest | as_text | {"created_at": now, "is_current": is_first}])
+        self.lake.run.lock.verify()
+        (self.folder / registry.MANIFEST).write_note(manifest | {"created_at": now.isoformat()})
         self.lake.run.details["model_id"] = self.id
         if not is_first and not registry.pinned(self.lake, self.game):
             mark_current(self.lake)
@@ -62,6 +63,7 @@ def pin(lake: Lake, game: str, model_id: str | None) -> None:
 
 
 def drop(lake: Lake, model: registry.StoredModel) -> None:
+    lake.run.lock.verify()
     (model.folder / registry.MANIFEST).delete()
     remove_unfinished(lake)
     mark_current(lake)
@@ -70,13 +72,13 @@ def drop(lake: Lake, model: registry.StoredModel) -> None:
 def remove_unfinished(lake: Lake) -> None:
     for folder in registry.unfinished(lake):
         for table in tables_with("model_id"):
-            lake.delete(table, model_id=folder.name)
+            lake.writer(table).delete(model_id=folder.name)
         folder.delete()
 
 
 def mark_current(lake: Lake) -> None:
     """Bring `ops.models.is_current`, which SQL users see, in line with the model folders."""
-    current = {registry.current_id(lake, game) for game in registry.GAMES}
-    rows = lake.rows(MODELS).to_pylist()
+    current = {registry.current_id(lake, game) for game in registry.games(lake)}
+    rows = lake.read_records(MODELS)
     if wrong := [row for row in rows if row["is_current"] != (row["model_id"] in current)]:
-        lake.upsert(MODELS, [row | {"is_current": not row["is_current"]} for row in wrong])
+        lake.writer(MODELS).upsert([row | {"is_current": not row["is_current"]} for row in wrong])

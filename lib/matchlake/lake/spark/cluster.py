@@ -1,39 +1,72 @@
-"""What the cluster offers: its hosts and its task slots."""
+"""What the cluster offers. PySpark does not tell, so small jobs find out."""
 
 import os
 import re
 import socket
 import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
 
 from pyspark.sql import SparkSession
 
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.location import Location
+from matchlake.lake.spark.session import is_local
 
 SHARED_DISK = "spark.matchlake.sharedDisk"
-EXECUTOR_WAIT_SECONDS = int(os.environ.get("MATCHLAKE_EXECUTOR_WAIT", 120))
+PROBE_SECONDS = 1.0
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """How many tasks can run at once, and on how many executors."""
+
+    slots: int
+    executors: int
 
 
 def is_dynamic(spark: SparkSession) -> bool:
     return spark.sparkContext.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true"
 
 
-def slots(spark: SparkSession) -> int:
-    """How many tasks can run at once, now. `defaultParallelism` is no such count."""
-    context = spark.sparkContext._jsc.sc()
-    return context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
+def capacity(spark: SparkSession, wanted: int) -> Capacity:
+    """The cluster's capacity just now, counting no further than `wanted` slots."""
+    context = spark.sparkContext
+    conf = context.getConf()
+    # Unless the user has set it, the default parallelism is the count of cores, but on a cluster at least 2.
+    if not conf.contains("spark.default.parallelism"):
+        wanted = max(1, min(wanted, context.defaultParallelism // int(conf.get("spark.task.cpus", "1"))))
+        if is_local(str(context.master)):
+            return Capacity(wanted, 1)
+
+    def occupy(_: int) -> tuple[tuple[str, int], float, float]:
+        started = time.monotonic()
+        time.sleep(PROBE_SECONDS)
+        executor = socket.gethostname(), os.getppid()
+        return executor, started, time.monotonic()
+
+    spans = defaultdict(list)
+    for executor, started, ended in _unless_stuck(
+        spark, context.parallelize(range(wanted), wanted).map(occupy).collect
+    ):
+        spans[executor].append((started, ended))
+    return Capacity(sum(map(peak_overlap, spans.values())), len(spans))
+
+
+def peak_overlap(spans: Sequence[tuple[float, float]]) -> int:
+    """The largest number of these time spans that hold one moment."""
+    return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
 
 
 def await_executors(spark: SparkSession) -> None:
     """Spark would wait for ever on a cluster that has no room for the job."""
-    deadline = time.monotonic() + EXECUTOR_WAIT_SECONDS
-    while not is_dynamic(spark) and not slots(spark):
-        if time.monotonic() > deadline:
-            raise MatchlakeError(
-                f"no executor started within {EXECUTOR_WAIT_SECONDS} s; check that the cluster has free cores and "
-                "memory for this job, or raise MATCHLAKE_EXECUTOR_WAIT"
-            )
-        time.sleep(0.1)
+    if not is_local(str(spark.sparkContext.master)):
+        _unless_stuck(spark, spark.sparkContext.parallelize([0], 1).collect)
 
 
 def require_reachable(spark: SparkSession, location: Location) -> None:
@@ -41,13 +74,17 @@ def require_reachable(spark: SparkSession, location: Location) -> None:
     master = str(spark.sparkContext.master)
     if not location.is_local or master.startswith("local") or spark.conf.get(SHARED_DISK, "false") == "true":
         return
-    executors = spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()
-    hosts = re.findall(r"([^/,]+):\d+", master) + [executor.host() for executor in executors]
-    if not master.startswith("spark://") or not all(map(_is_this_host, hosts)):
+    is_own_master = master.startswith("spark://") and all(map(_is_this_host, re.findall(r"([^/,]+):\d+", master)))
+    if not is_own_master or _executor_hosts(spark) != {socket.gethostname()}:
         raise UsageError(
             f"{location} is on the driver's disk, but the cluster has other hosts; "
             f"use a URI such as s3a://bucket/lake, or set {SHARED_DISK}=true if every host mounts that path"
         )
+
+
+def _executor_hosts(spark: SparkSession) -> set[str]:
+    tasks = spark.sparkContext.defaultParallelism
+    return set(spark.sparkContext.parallelize(range(tasks), tasks).map(lambda _: socket.gethostname()).collect())
 
 
 def _is_this_host(host: str) -> bool:
@@ -59,6 +96,24 @@ def _is_this_host(host: str) -> bool:
     return True
 
 
-def executors(spark: SparkSession) -> int:
-    """In local mode the driver is the one executor; elsewhere it is listed but runs no task."""
-    return max(1, len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) - 1)
+def _unless_stuck(spark: SparkSession, action: Callable[[], Result]) -> Result:
+    """Run a short Spark job, and give up if no executor takes it."""
+    if is_dynamic(spark):  # Executors come when there is work, and that may take any time.
+        return action()
+    seconds = float(os.environ.get("MATCHLAKE_EXECUTOR_WAIT", 120))
+    group = uuid.uuid4().hex
+
+    def run() -> Result:
+        spark.sparkContext.setJobGroup(group, "matchlake: looking for executors")
+        return action()
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(run).result(seconds)
+        except TimeoutError:
+            raise MatchlakeError(
+                f"no executor started within {seconds:g} s; check that the cluster has free cores and "
+                "memory for this job, or raise MATCHLAKE_EXECUTOR_WAIT"
+            ) from None
+        finally:
+            spark.sparkContext.cancelJobGroup(group)

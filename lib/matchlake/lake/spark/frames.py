@@ -1,48 +1,54 @@
-"""Rows in their three forms: Spark frames, Arrow tables and pandas frames."""
+"""Small operations on Spark DataFrames, and bringing one to the driver."""
 
-import operator
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from typing import Any, TypeAlias
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
+import deltalake
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
 
-from matchlake.lake.schema import Table
+from matchlake.lake.tables.conditions import allowed_values
 
-SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
+
+def spark_schema(schema: deltalake.Schema) -> StructType:
+    """Delta writes its schemas in Spark's own JSON."""
+    return StructType.fromJson(json.loads(schema.to_json()))
 
 
 def matching(equal: Mapping[str, Any]) -> Column:
-    tests = [F.col(k).isin(list(v)) if isinstance(v, list | tuple) else F.col(k) == F.lit(v) for k, v in equal.items()]
-    return reduce(operator.and_, tests, F.lit(True))
+    """The condition that these columns have these values (or one of them, given a list)."""
+    condition = F.lit(True)
+    for name, value in equal.items():
+        condition &= F.col(name).isin(allowed_values(value))
+    return condition
 
 
-def conform(rows: DataFrame, table: Table) -> DataFrame:
-    """The table's columns in its order and types; those that the rows lack are null."""
-    have = set(rows.columns)
-    casts = [
-        f"CAST({field.name if field.name in have else 'NULL'} AS {field.dataType.simpleString()}) {field.name}"
-        for field in table.spark
-    ]
-    return rows.selectExpr(*casts)
-
-
-def arrow_rows(rows: SmallRows, table: Table) -> pa.Table:
-    if not isinstance(rows, pd.DataFrame):
-        return pa.Table.from_pylist(list(rows), table.arrow)
-    columns = [pa.array(rows[f.name], from_pandas=True) if f.name in rows else pa.nulls(len(rows)) for f in table.arrow]
-    return pa.table(columns, table.columns).cast(table.arrow)
+def sql_text(text: str) -> str:
+    """A Spark SQL string literal, for the few places where Spark takes no parameter."""
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
 
 
 def collect_arrow(rows: DataFrame) -> pa.Table:
-    batches = rows._collect_as_arrow()
-    return pa.Table.from_batches(batches) if batches else to_arrow_schema(rows.schema).empty_table()
+    """An aggregate or a bounded sample, on the driver. It travels as Arrow, many times faster than as Row objects."""
+
+    def serialise(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            buffer = io.BytesIO()
+            with pa.ipc.new_stream(buffer, batch.schema) as stream:
+                stream.write_batch(batch)
+            yield pa.record_batch({"batch": [buffer.getvalue()]})
+
+    serialised = rows.mapInArrow(serialise, "batch binary").collect()
+    if not serialised:
+        return pa.schema(deltalake.Schema.from_json(rows.schema.json()).to_arrow()).empty_table()
+    return pa.concat_tables(pa.ipc.open_stream(row.batch).read_all() for row in serialised)
 
 
 def collect(rows: DataFrame) -> pd.DataFrame:
-    """An aggregate or a bounded sample, on the driver."""
+    """`collect_arrow`, as a pandas frame."""
     return collect_arrow(rows).to_pandas()

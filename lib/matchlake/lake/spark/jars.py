@@ -1,14 +1,18 @@
 """The JVM libraries that matchlake needs, and where they are."""
 
 import os
+from importlib.metadata import version
 from pathlib import Path
 
+import pyspark
+
 from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.spark.settings import spark_home
 
 DELTA = "io.delta:delta-spark_2.12:3.3.3"
 SYNAPSEML = "com.microsoft.azure:synapseml-lightgbm_2.12:1.1.3"
 # Of the 27 jars that those two bring, these are the ones that get loaded.
-CORE = [
+SPARK_3_CORE = [
     DELTA,
     SYNAPSEML,
     "io.delta:delta-storage:3.3.3",
@@ -19,26 +23,57 @@ CORE = [
     "commons-lang:commons-lang:2.6",
 ]
 # Three parts of the AWS SDK (4 MB) serve in place of its bundle (281 MB).
-S3 = [
+SPARK_3_S3 = [
     "org.apache.hadoop:hadoop-aws:3.3.4",
-    *(f"com.amazonaws:aws-java-sdk-{part}:1.12.262" for part in ("core", "s3", "dynamodb")),
+    "com.amazonaws:aws-java-sdk-core:1.12.262",
+    "com.amazonaws:aws-java-sdk-s3:1.12.262",
+    "com.amazonaws:aws-java-sdk-dynamodb:1.12.262",
 ]
+AWS_BUNDLE = "com.amazonaws:aws-java-sdk-bundle"
 
 
-def jar_files(settings: dict[str, str], s3: bool) -> list[Path]:
-    """Where the jars are, or will be once Spark has fetched them."""
-    folder = os.environ.get("MATCHLAKE_JARS") or Path(settings.get("spark.jars.ivy", "~/.ivy2"), "jars").expanduser()
-    return [Path(folder, "{}_{}-{}.jar".format(*package.split(":"))) for package in CORE + S3 * s3]
+def is_spark_3() -> bool:
+    return pyspark.__version__.startswith("3.")
+
+
+def main_packages() -> list[str]:
+    """What to give spark-submit's --packages. Maven Central has no SynapseML for Spark 4."""
+    if is_spark_3():
+        return [DELTA, SYNAPSEML]
+    major, minor, *_ = pyspark.__version__.split(".")
+    return [f"io.delta:delta-spark_{major}.{minor}_2.13:{version('delta-spark')}"]
+
+
+def local_jars(settings: dict[str, str], s3: bool) -> list[Path]:
+    """The jars on this machine; empty if Spark has to resolve them first."""
+    own_folder = os.environ.get("MATCHLAKE_JARS")
+    if is_spark_3():
+        folder = own_folder or Path(settings.get("spark.jars.ivy", "~/.ivy2"), "jars").expanduser()
+        files = [Path(folder, "{}_{}-{}.jar".format(*package.split(":"))) for package in _packages(s3)]
+    else:
+        # Which jars Delta brings differs between the releases for Spark 4, so only Spark can list them.
+        files = sorted(Path(own_folder).glob("*.jar")) if own_folder else []
+    if files and all(file.exists() for file in files):
+        return files
+    if own_folder:
+        raise MatchlakeError(f"{own_folder} lacks some jars; fill that folder with `matchlake jars --to FOLDER`")
+    return []
 
 
 def jar_settings(settings: dict[str, str], s3: bool) -> dict[str, str]:
-    """Settings that add the jars to the user's own, and ask Maven Central only when one is missing."""
-    files = jar_files(settings, s3)
-    missing = [file for file in files if not file.exists()]
-    if not missing:
-        ours = {"spark.jars": [file.absolute().as_uri() for file in files]}
-    elif "MATCHLAKE_JARS" in os.environ:
-        raise MatchlakeError(f"{missing[0]} is missing; fill that folder with `matchlake jars --to FOLDER`")
+    """Settings that add the jars to the user's own."""
+    if files := local_jars(settings, s3):
+        additions = {"spark.jars": [file.absolute().as_uri() for file in files]}
     else:
-        ours = {"spark.jars.packages": CORE + S3 * s3, "spark.jars.excludes": ["com.amazonaws:aws-java-sdk-bundle"]}
-    return {name: ",".join(filter(None, [settings.get(name), *values])) for name, values in ours.items()}
+        additions = {"spark.jars.packages": _packages(s3), "spark.jars.excludes": [AWS_BUNDLE]}
+    return {name: ",".join(filter(None, [settings.get(name), *values])) for name, values in additions.items()}
+
+
+def _packages(s3: bool) -> list[str]:
+    if is_spark_3():
+        return SPARK_3_CORE + SPARK_3_S3 if s3 else SPARK_3_CORE
+    if not s3:
+        return main_packages()
+    # The S3A connector must be of the very Hadoop that Spark ships.
+    hadoop = next((spark_home() / "jars").glob("hadoop-client-api-*.jar")).stem.removeprefix("hadoop-client-api-")
+    return [*main_packages(), f"org.apache.hadoop:hadoop-aws:{hadoop}"]

@@ -1,5 +1,6 @@
 """An archive of matchlake and of the packages that its executors import, for `spark-submit --archives`."""
 
+import io
 import tarfile
 from importlib import metadata, resources
 from pathlib import Path
@@ -8,11 +9,25 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 # Spark brings the first two. The others run on the driver alone, and are most of an installation's size.
-LEFT_OUT = {"pyspark", "py4j", "tensorflow", "tensorflow-cpu", "keras", "great-expectations", "plotly", "synapseml"}
+LEFT_OUT = {
+    "pyspark",
+    "py4j",
+    "tensorflow",
+    "tensorflow-cpu",
+    "keras",
+    "great-expectations",
+    "plotly",
+    "synapseml",
+    "botocore",
+}
+
+# Python runs this at start-up. It honours the packages' .pth files, as it would in site-packages: from Python 3.12 on,
+# that is where PySpark 3.5 gets distutils.
+SITECUSTOMIZE = b"import os, site\nsite.addsitedir(os.path.dirname(os.path.abspath(__file__)))\n"
 
 
 def pack(archive: Path) -> list[str]:
-    """The installed files themselves, so executors get exactly the driver's versions."""
+    """Write the archive from the installed files, so executors get the driver's versions. Gives the packages' names."""
     packages = _installed_closure("matchlake", "replays")
     files = {
         Path(str(package.locate_file(file))): str(file)
@@ -22,6 +37,9 @@ def pack(archive: Path) -> list[str]:
     }
     with tarfile.open(archive, "w", dereference=True) as tar:
         tar.add(str(resources.files("matchlake")), "matchlake")
+        entry = tarfile.TarInfo("sitecustomize.py")
+        entry.size = len(SITECUSTOMIZE)
+        tar.addfile(entry, io.BytesIO(SITECUSTOMIZE))
         for path, name in files.items():
             if path.exists():
                 tar.add(path, name)
@@ -29,18 +47,18 @@ def pack(archive: Path) -> list[str]:
 
 
 def _installed_closure(root: str, extra: str) -> dict[str, metadata.Distribution]:
-    found: dict[str, metadata.Distribution] = {}
+    packages: dict[str, metadata.Distribution] = {}
     pending = [root]
     while pending:
         name = canonicalize_name(pending.pop())
-        if name in found or name in LEFT_OUT:
+        if name in packages or name in LEFT_OUT:
             continue
         for package in metadata.distributions(name=name):  # None, for an extra that is not installed.
-            found[name] = package
+            packages[name] = package
             environment = {"extra": extra if name == root else ""}
             requirements = map(Requirement, package.requires or [])
             pending += [
                 needed.name for needed in requirements if not needed.marker or needed.marker.evaluate(environment)
             ]
             break
-    return found
+    return packages

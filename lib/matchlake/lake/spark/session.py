@@ -1,33 +1,37 @@
 """Starts Spark, filling in only the settings that the user left open."""
 
+import contextlib
 import logging
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pyspark
-from pyspark import SparkConf, SparkContext
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.silence import silenced
 from matchlake.lake.spark import jars
-from matchlake.lake.spark.settings import given_settings
+from matchlake.lake.spark.settings import connect_to_jvm, jvm_settings, spark_settings
 
 log = logging.getLogger(__name__)
 
-JAVA_VERSIONS = (11, 17)
+# By how a supported Spark's version begins.
+JAVA_VERSIONS = {"3.5": (11, 17), "4": (17, 21)}
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 DEFAULTS = {
     "spark.app.name": "matchlake",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.session.timeZone": "UTC",
     "spark.databricks.delta.snapshotPartitions": "1",
-    # Up to this many files, a table is read without replaying its log, and without a job to look the files up.
-    "spark.databricks.delta.allFilesInCrc.thresholdNumFiles": "200",
+    # Up to this many files, the driver looks them up itself, which is quicker than a Spark job.
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "200",
     # A fit that lacks slots should say so within a minute, not after ten.
     "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "5s",
@@ -38,6 +42,7 @@ LOCAL_DEFAULTS = {
     "spark.driver.host": "127.0.0.1",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
 }
+# For a JVM that matchlake launches. Under spark-submit these, and Spark's log, are the operator's.
 LAUNCH_DEFAULTS = {
     "spark.driver.memory": "4g",
     "spark.ui.showConsoleProgress": "false",
@@ -48,83 +53,136 @@ LAUNCH_DEFAULTS = {
 }
 
 
-def start(s3: bool = False, defaults: dict[str, str] | None = None) -> SparkSession:
-    """The running session, or a new one."""
-    if running := SparkSession.getActiveSession():
-        return running
-    if not SparkContext._gateway and "PYSPARK_GATEWAY_PORT" not in os.environ:
+def start(s3: bool = False, defaults: Mapping[str, str] | None = None) -> SparkSession:
+    """A new session. `s3` adds the S3A connector, and `defaults` apply where the user has set nothing."""
+    check_spark(pyspark.__version__)
+    if not jvm_settings():
         _launch_jvm(s3)
-    given = given_settings()
-    _check_classpath()
-    is_local = re.fullmatch(r"local(\[.*\])?", given.get("spark.master", "local"))
-    defaults = DEFAULTS | (LOCAL_DEFAULTS if is_local else {}) | _s3_defaults() | (defaults or {})
-    settings = {name: value for name, value in defaults.items() if name not in given}
+    given = spark_settings()
+    master = given.get("spark.master", "local")
+    ours = DEFAULTS | dict(defaults or {})
+    if is_local(master):
+        ours |= {name: value for name, value in LOCAL_DEFAULTS.items() if name not in ours}
+    settings = {name: value for name, value in ours.items() if name not in given}
     extensions = given.get("spark.sql.extensions", "")
     if DELTA_EXTENSION not in extensions:
         settings["spark.sql.extensions"] = f"{extensions},{DELTA_EXTENSION}".strip(",")
-    if is_local or given["spark.master"].startswith("local-cluster"):
+    if master.startswith("local"):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    if not log.isEnabledFor(logging.DEBUG):
-        log4j = SparkContext._jvm.org.apache.logging.log4j  # type: ignore[union-attr]
-        log4j.core.config.Configurator.setRootLevel(log4j.Level.OFF)
-        settings.setdefault("spark.log.level", given.get("spark.log.level", "OFF"))
-    return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+    spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+    # The jars of a JVM that matchlake launched are known; elsewhere, their lack would show as an obscure failure.
+    if "delta-spark" not in given.get("spark.jars", "") and not has_class(
+        spark, "io.delta.tables.DeltaTable", "isDeltaTable"
+    ):
+        raise UsageError(f"Delta is not on Spark's classpath; submit with --packages {','.join(jars.main_packages())}")
+    return spark
+
+
+def is_local(master: str) -> bool:
+    """Whether the driver is the one executor."""
+    return bool(re.fullmatch(r"local(\[.*\])?", master))
+
+
+def check_session(spark: SparkSession) -> None:
+    """Refuse a session that jobs cannot run on."""
+    check_spark(spark.version)
+    if DELTA_EXTENSION not in str(spark.conf.get("spark.sql.extensions", "")):
+        raise UsageError(f"this Spark session lacks Delta; set spark.sql.extensions={DELTA_EXTENSION}")
+
+
+def refuse_spark_connect(spark: SparkSession | None) -> None:
+    """Jobs send Python functions to the executors through the SparkContext, which a Connect client lacks."""
+    if spark is not None:
+        is_connect = ".connect." in type(spark).__module__
+    elif "SPARK_REMOTE" in os.environ or "SPARK_CONNECT_MODE_ENABLED" in os.environ:
+        is_connect = True
+    else:
+        settings = spark_settings()
+        is_connect = "spark.remote" in settings or settings.get("spark.api.mode") == "connect"
+    if is_connect:
+        raise UsageError(
+            "Spark Connect is not supported; use a classic session or spark-submit, without SPARK_REMOTE or --remote"
+        )
+
+
+def check_spark(version: str) -> tuple[int, ...]:
+    """The versions of Java that this Spark runs on. An unsupported Spark is refused."""
+    for series, java_versions in JAVA_VERSIONS.items():
+        if version.startswith(f"{series}."):
+            return java_versions
+    raise UsageError(f"Spark {version} is not supported; use Spark 3.5 or 4")
 
 
 def check_java() -> str:
-    """The version of the Java that Spark would use."""
+    """The version of the Java that Spark would use. An unsuitable one is refused."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which(Path(home, "bin", "java") if home else "java")
     remedy = "install JDK 17 and point JAVA_HOME at it"
     if not java:
-        raise MatchlakeError(f"no Java found{f' in JAVA_HOME ({home})' if home else ''}; {remedy}")
+        where = f" in JAVA_HOME ({home})" if home else ""
+        raise MatchlakeError(f"no Java found{where}; {remedy}")
     reply = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     version = re.search(r'version "(?:1\.)?(\d+)', reply)
-    if not version or int(version[1]) not in JAVA_VERSIONS:
-        found = f"Java {version[1]}" if version else "not a working Java"
-        raise MatchlakeError(f"{java} is {found}, and Spark 3.5 needs Java 11 or 17; {remedy}")
-    return f"Java {version[1]}"
+    description = f"Java {version[1]}" if version else "not a working Java"
+    supported = check_spark(pyspark.__version__)
+    if not version or int(version[1]) not in supported:
+        needed = " or ".join(map(str, supported))
+        raise MatchlakeError(f"{java} is {description}, and Spark {pyspark.__version__} needs Java {needed}; {remedy}")
+    return description
 
 
-def check_spark(version: str) -> None:
-    if not version.startswith("3.5."):
-        raise UsageError(f"Spark {version} is not supported; use Spark 3.5, the newest that SynapseML is built for")
+def has_class(spark: SparkSession, name: str, static_method: str) -> bool:
+    """Whether a class is on the driver's classpath, given a method of it that takes one string.
+
+    Spark looks the method up to plan this query, which is never run.
+    """
+    try:
+        spark.sql(f"SELECT java_method('{name}', '{static_method}', '')")
+    except (PySparkException, Py4JJavaError):
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def temporary_defaults(spark: SparkSession, defaults: Mapping[str, str]) -> Iterator[None]:
+    """Settings for one step alone, and only where the user has set nothing."""
+    unset = [name for name in defaults if spark.conf.get(name, None) is None]
+    for name in unset:
+        spark.conf.set(name, defaults[name])
+    try:
+        yield
+    finally:
+        for name in unset:
+            spark.conf.unset(name)
 
 
 def _launch_jvm(s3: bool) -> None:
-    check_spark(pyspark.__version__)
     check_java()
-    given = given_settings()
-    settings = {name: value for name, value in LAUNCH_DEFAULTS.items() if name not in given}
-    if "spark.driver.memory" in given or "driver-memory" in os.environ.get("PYSPARK_SUBMIT_ARGS", ""):
-        settings.pop("spark.driver.extraJavaOptions", None)  # Its initial heap may not fit in hers.
-    settings |= jars.jar_settings(given, s3)
+    own_arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "pyspark-shell")
+    settings = _launch_settings(s3, own_arguments)
     if "spark.jars.packages" in settings:
-        log.info("Fetching Spark's jars from Maven Central (once)")
-    conf = SparkConf().setAll(list(settings.items()))
+        log.info("Resolving Spark's jars; the first time, they come from Maven Central")
+    options = [f"--conf={name}={value}" for name, value in settings.items()]
+    # The user's own arguments come last, so they win.
+    os.environ["PYSPARK_SUBMIT_ARGS"] = f"{shlex.join(options)} {own_arguments}"
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    with silenced() as chatter:
+    with silenced() as output:
         try:
-            SparkContext._ensure_initialized(conf=conf)
+            connect_to_jvm()
         except Exception as error:
-            chatter.seek(0)
-            causes = re.findall(r"^.*(?:Exception|Error).*", chatter.read().decode(errors="replace"), re.MULTILINE)
+            output.seek(0)
+            causes = re.findall(r"^.*(?:Exception|Error).*", output.read().decode(errors="replace"), re.MULTILINE)
             cause = causes[-1][:300] if causes else error
             raise MatchlakeError(f"Spark did not start ({cause}); run `matchlake doctor --verbose`") from error
+        finally:
+            os.environ["PYSPARK_SUBMIT_ARGS"] = own_arguments
 
 
-def has_class(name: str) -> bool:
-    return SparkContext._jvm.org.apache.spark.util.Utils.classIsLoadable(name)  # type: ignore[union-attr]
-
-
-def _check_classpath() -> None:
-    check_spark(getattr(SparkContext._jvm.org.apache.spark, "package").SPARK_VERSION())  # type: ignore[union-attr]  # noqa: B009
-    if not has_class(DELTA_EXTENSION):
-        raise UsageError(f"Delta is not on Spark's classpath; submit with --packages {jars.DELTA},{jars.SYNAPSEML}")
-
-
-def _s3_defaults() -> dict[str, str]:
-    """Hadoop reads the AWS keys from the environment, but not the endpoint."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL")
-    s3a = {"endpoint": endpoint, "path.style.access": endpoint and "true", "endpoint.region": os.getenv("AWS_REGION")}
-    return {f"spark.hadoop.fs.s3a.{name}": value for name, value in s3a.items() if value}
+def _launch_settings(s3: bool, own_arguments: str) -> dict[str, str]:
+    given = spark_settings()
+    defaults = dict(LAUNCH_DEFAULTS)
+    if "spark.driver.memory" in given or "driver-memory" in own_arguments:
+        del defaults["spark.driver.extraJavaOptions"]  # Its initial heap may not fit in hers.
+    if not log.isEnabledFor(logging.DEBUG):
+        defaults["spark.log.level"] = "OFF"
+    return {name: value for name, value in defaults.items() if name not in given} | jars.jar_settings(given, s3)

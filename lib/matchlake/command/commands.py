@@ -1,0 +1,41 @@
+"""The table of commands. Each is a module in `jobs`, with an underscore for the space."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+COMMANDS = {
+    "demo": "Run everything on generated data",
+    "hearthstone ingest": "Store snapshots from JSON files, Power.log or HSReplay",
+    "hearthstone check": "Flag card and feature shift against a reference",
+    "hearthstone train": "Train a win model",
+    "hearthstone score": "Predict win probabilities",
+    "hearthstone evaluate": "Measure a model on labelled games that it has not seen",
+    "hearthstone study": "Show what a split by row hides, over LightGBM's tree sizes",
+    "dota fetch": "Download drafts from OpenDota",
+    "dota ingest": "Store drafts, heroes and patches from files",
+    "dota check": "Flag new heroes, rate shifts and a changed draft order",
+    "dota train": "Train hero embeddings and a draft model",
+    "dota evaluate": "Measure a model on later matches, beside baselines",
+    "dota similar": "List a hero's nearest heroes",
+    "dota suggest": "Rank heroes for a team or a draft in progress",
+    "dota scout": "Show what a team picks and bans",
+    "models list": "List the models",
+    "models pin": "Make a model the current one",
+    "models unpin": "Make the newest model the current one again",
+    "models drop": "Delete a model and its rows",
+    "datasets list": "List the datasets",
+    "datasets drop": "Delete a dataset",
+    "sql": "Query the tables by name",
+    "register": "Add the tables to Spark's catalog",
+    "run": "Do whatever a pipeline file makes due",
+    "report": "Write an HTML report",
+    "maintain": "Compact and vacuum the tables",
+    "doctor": "Check Java, jars, native libraries and write access",
+    "jars": "Fetch the jars that spark-submit needs, and print their paths",
+    "pack": "Archive the code and packages that executors need",
+}
+
+
+def job_of(command: str) -> Callable:
+    """The command's `run` function. Only this job is imported: some take seconds."""
+    return import_module(f"matchlake.jobs.{command.replace(' ', '_')}").run

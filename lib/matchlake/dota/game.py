@@ -1,0 +1,115 @@
+"""Dota 2, as the code that all games share sees it.
+
+The steps import what they use when they are taken, so that a run with nothing due starts quickly.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from matchlake.dota.ingest import load
+from matchlake.dota.ingest.matches import MATCH_FILES
+from matchlake.dota.tables import GAME, MATCHES, PICKS_BANS
+from matchlake.game import Comparison, Feed, Game, Retrain, Section
+from matchlake.intake.sources import Source
+from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.lake import Lake
+from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.summary import Summary
+from matchlake.quality.suites import Suite
+
+if TYPE_CHECKING:
+    from matchlake.dota.ingest.opendota import Client
+    from matchlake.dota.ingest.routes import Scope
+
+
+class DotaRetrain(Retrain, kw_only=True):
+    recipe: Literal["default", "blog"] = "default"
+
+
+class Fetch(Section, kw_only=True):
+    patches: list[str] = msgspec.field(default_factory=list)
+    since: date | None = None
+    until: date | None = None
+    leagues: list[int] = msgspec.field(default_factory=list)
+    teams: list[int] = msgspec.field(default_factory=list)
+    route: Literal["explorer", "matches"] = "explorer"
+    # None for the public service.
+    api_url: str | None = None
+
+    def __post_init__(self) -> None:
+        # Each refuses a mistake, which should show before a run begins.
+        self.scope()
+        self.client()
+
+    def scope(self) -> "Scope":
+        from matchlake.dota.ingest.routes import Scope
+
+        return Scope.of(self.patches, self.since, self.until, self.leagues, self.teams)
+
+    def client(self) -> "Client":
+        from matchlake.dota.ingest.opendota import PUBLIC_URL, Client
+
+        return Client(self.api_url or PUBLIC_URL)
+
+
+class DotaFeed(Feed, kw_only=True):
+    apply_step = "check"
+
+    fetch: Fetch | None = None
+    retrain: DotaRetrain | None = None
+
+    @property
+    def service(self) -> str | None:
+        return self.fetch.client().url if self.fetch else None
+
+    def fetch_new(self, lake: Lake, suite: Suite) -> Summary:
+        from matchlake.dota.ingest.fetch import fetch
+
+        assert self.fetch is not None
+        return fetch(lake, self.fetch.client(), self.fetch.scope(), self.dataset, self.fetch.route, suite)
+
+    def ingest(self, lake: Lake, files: Sequence[Source], suite: Suite) -> Summary:
+        return load.ingest(lake, files, self.dataset, suite)
+
+    def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
+        checked_id = max(model.manifest["newest_match_id"], notes.get("checked_match_id", 0))
+        newest_id = max(_match_ids(lake, [self.dataset]))
+        if newest_id <= checked_id:
+            return Summary(f"{self.dataset}: no later match to check")
+        from matchlake.dota.analysis.shift import check_later_matches
+
+        summary = check_later_matches(lake, self.dataset, checked_id, model, suite, self.fail_on_shift)
+        notes["checked_match_id"] = newest_id
+        return summary
+
+    def count_labelled(self, lake: Lake) -> int:
+        return len(_match_ids(lake, self.training_datasets))
+
+    def train(self, lake: Lake) -> Summary:
+        from matchlake.dota.training.train import train
+
+        retrain = self.retrain or DotaRetrain()
+        return train(lake, self.training_datasets, None, retrain.recipe, retrain.seed, scheduled=True)
+
+    def compare(self, lake: Lake, models: Sequence[StoredModel], min_games: int) -> Comparison:
+        from matchlake.dota.training.evaluation import compare
+
+        return compare(lake, self.training_datasets, models, min_games)
+
+
+def _match_ids(lake: Lake, datasets: list[str]) -> list[int]:
+    return lake.read_arrow(MATCHES, ["match_id"], dataset=datasets)["match_id"].unique().to_pylist()
+
+
+DOTA = Game(
+    name=GAME,
+    records=MATCH_FILES,
+    derivation=Derivation(source=MATCHES, target=PICKS_BANS, inputs=("match_id", "picks_bans"), compute=load.steps_of),
+    feed=DotaFeed,
+    items="heroes",
+    rows="matches",
+    dataset_folder=load.inbox_of,
+)

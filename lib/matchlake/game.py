@@ -1,0 +1,107 @@
+"""What a game provides to the code that all games share. Each game's package has a `game.py` that fills this in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+
+from matchlake.intake.datasets import check_dataset_name
+from matchlake.intake.format import Format
+from matchlake.intake.sources import Source
+from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.lake import Lake
+from matchlake.lake.location import Location
+from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.summary import Summary
+from matchlake.lake.tables.schema import Table
+from matchlake.quality.suites import Suite
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """A section of a pipeline file. docs/operations.md describes each setting."""
+
+
+class Retrain(Section, kw_only=True):
+    on_shift: bool = False
+    max_age_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    new_labelled: Count | None = None
+    min_test_games: Count = 50
+    also_datasets: list[str] = []
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 100)] = 0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Models measured on the games that none of them trained on."""
+
+    games: int
+    metric: str
+    # One for each model, lower being better. Empty if the games are too few.
+    losses: list[float]
+
+
+class Feed(Section, kw_only=True):
+    """A game's section of a pipeline file, and the steps of a scheduled run as that section sets them up."""
+
+    # What the step `apply_model` is called in a run's summary.
+    apply_step: ClassVar[str]
+
+    dataset: str
+    landing: list[str] = []
+    validity_suite: str | None = None
+    shift_suite: str | None = None
+    fail_on_shift: bool = False
+    retrain: Retrain | None = None
+
+    def __post_init__(self) -> None:
+        check_dataset_name(self.dataset)
+
+    @property
+    def training_datasets(self) -> list[str]:
+        return [self.dataset, *self.retrain.also_datasets] if self.retrain else [self.dataset]
+
+    @property
+    def service(self) -> str | None:
+        """The address that `fetch` asks, if this feed fetches at all."""
+        return None
+
+    def fetch_new(self, lake: Lake, suite: Suite) -> Summary:
+        raise NotImplementedError
+
+    def ingest(self, lake: Lake, files: Sequence[Source], suite: Suite) -> Summary:
+        raise NotImplementedError
+
+    def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
+        """Check the new rows against the model, and score them. What is put into `notes` is there in the next run."""
+        raise NotImplementedError
+
+    def count_labelled(self, lake: Lake) -> int:
+        """How many examples the training datasets hold."""
+        raise NotImplementedError
+
+    def train(self, lake: Lake) -> Summary:
+        raise NotImplementedError
+
+    def compare(self, lake: Lake, models: Sequence[StoredModel], min_games: int) -> Comparison:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Game:
+    name: str
+    records: Format
+    derivation: Derivation
+    feed: type[Feed]
+    # What its games are made of, and what a row of its source table is, both in the plural.
+    items: str
+    rows: str
+    # Where the game keeps a dataset's files beside its tables, if it does.
+    dataset_folder: Callable[[Lake, str], Location] | None = None
+
+    @property
+    def dataset_tables(self) -> list[Table]:
+        """The game's tables that hold a dataset, each before the one that it is computed from."""
+        return [*self.derivation.results, self.derivation.target, self.derivation.source]

@@ -1,0 +1,75 @@
+"""Hearthstone, as the code that all games share sees it.
+
+The steps import what they use when they are taken, so that a run with nothing due starts quickly.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from matchlake.game import Comparison, Feed, Game, Retrain
+from matchlake.hearthstone.features import extraction
+from matchlake.hearthstone.ingest import load
+from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
+from matchlake.hearthstone.tables import FEATURES, GAME, PREDICTIONS, SNAPSHOTS
+from matchlake.intake.sources import Source
+from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.lake import Lake
+from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.summary import Summary
+from matchlake.quality.suites import Suite
+
+
+class HearthstoneRetrain(Retrain, kw_only=True):
+    recipe: Literal["default", "fast", "paper"] = "default"
+    max_rows: Annotated[int, msgspec.Meta(ge=200)] | None = None
+
+
+class HearthstoneFeed(Feed, kw_only=True):
+    apply_step = "score"
+
+    renumber: bool = False
+    retrain: HearthstoneRetrain | None = None
+
+    def ingest(self, lake: Lake, files: Sequence[Source], suite: Suite) -> Summary:
+        return load.ingest(lake, files, self.dataset, suite, renumber=self.renumber)
+
+    def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
+        from matchlake.hearthstone.scoring.predictions import score
+
+        return score(lake, self.dataset, model, suite, self.fail_on_shift, only_new=True)
+
+    def count_labelled(self, lake: Lake) -> int:
+        return lake.count(SNAPSHOTS, not_null="decision", dataset=self.training_datasets)
+
+    def train(self, lake: Lake) -> Summary:
+        from matchlake.hearthstone.training.settings import Settings
+        from matchlake.hearthstone.training.train import train
+
+        retrain = self.retrain or HearthstoneRetrain()
+        settings = Settings(retrain.recipe, max_rows=retrain.max_rows, seed=retrain.seed, scheduled=True)
+        return train(lake, self.training_datasets, settings)
+
+    def compare(self, lake: Lake, models: Sequence[StoredModel], min_games: int) -> Comparison:
+        from matchlake.hearthstone.validation.comparison import compare
+
+        return compare(lake, self.training_datasets, models, min_games)
+
+
+HEARTHSTONE = Game(
+    name=GAME,
+    records=SNAPSHOT_FILES,
+    derivation=Derivation(
+        source=SNAPSHOTS,
+        target=FEATURES,
+        inputs=("gamestate_id", "game_id", "decision", "turn", "player", "opponent"),
+        compute=extraction.compute,
+        copied=("game_id", "decision"),
+        results=(PREDICTIONS,),
+        version=1,
+    ),
+    feed=HearthstoneFeed,
+    items="cards",
+    rows="rows",
+)

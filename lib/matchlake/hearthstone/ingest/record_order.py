@@ -1,0 +1,64 @@
+"""The order of a dataset's records, which label files and submissions go by. Quarantined records keep their place."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from matchlake.hearthstone.ingest.snapshots import MADE_UP_IDS
+from matchlake.hearthstone.tables import GAME, ID, SNAPSHOTS
+from matchlake.intake.quarantine import QUARANTINE
+from matchlake.lake.lake import Lake
+
+
+@dataclass(frozen=True)
+class Survey:
+    # Whether the ids rise through each file.
+    ids_rise: bool
+    # How many records have no id of their own.
+    without_id: int
+
+
+@dataclass(frozen=True)
+class RecordOrder:
+    # Where each record stood, stored or not: `source`, `position`, and its id if that could be read.
+    records: DataFrame
+
+    @classmethod
+    def of(cls, rows: DataFrame, rejects: DataFrame) -> "RecordOrder":
+        rejected = rejects.where("position IS NOT NULL").select("source", "position", "record_id")
+        return cls(rows.select("source", "position", ID).union(rejected))
+
+    @classmethod
+    def of_dataset(cls, lake: Lake, dataset: str) -> "RecordOrder":
+        return cls.of(lake.scan(SNAPSHOTS, dataset=dataset), lake.scan(QUARANTINE, game=GAME, dataset=dataset))
+
+    def survey(self) -> Survey:
+        first_copies = self.records.groupBy("source", ID).agg(
+            F.min("position").alias("position"), F.count("*").alias("copies")
+        )
+        previous_id = F.lag(ID).over(Window.partitionBy("source", F.isnull(ID)).orderBy("position"))
+        is_made_up = F.col(ID) >= MADE_UP_IDS
+        marked = first_copies.withColumn("is_out_of_order", (F.col(ID) < previous_id) | is_made_up)
+        without_id = F.sum(F.when(F.isnull(ID) | is_made_up, F.col("copies")))
+        any_out_of_order, count = marked.agg(F.bool_or("is_out_of_order"), without_id).collect()[0]
+        return Survey(ids_rise=not any_out_of_order, without_id=count or 0)
+
+    def lines_by_id(self) -> DataFrame:
+        """Each id's `line`, from 0. A record without an id is taken to have the one that its neighbours leave out."""
+        # Positions repeat in a file that was rewritten, so the id breaks ties.
+        numbered = self.records.withColumn(
+            "number", F.row_number().over(Window.partitionBy("source").orderBy("position", ID))
+        )
+        forwards = Window.partitionBy("source").orderBy("number")
+        backwards = Window.partitionBy("source").orderBy(F.desc("number"))
+        nearest_offset = F.last(F.col(ID) - F.col("number"), ignorenulls=True)
+        presumed_id = F.col("number") + F.coalesce(nearest_offset.over(forwards), nearest_offset.over(backwards))
+        ids = numbered.select(presumed_id.alias(ID)).where(F.col(ID).isNotNull()).distinct()
+        return ids.select(ID, (F.row_number().over(Window.orderBy(ID)) - 1).alias("line"))
+
+    def lines_by_file(self, sources: list[str]) -> DataFrame:
+        """Each record's `line`, taking the files in the order given."""
+        file_number = F.call_function("array_position", F.lit(sources), F.col("source"))
+        line = F.row_number().over(Window.orderBy(file_number, "position")) - 1
+        return self.records.select(ID, line.alias("line"))

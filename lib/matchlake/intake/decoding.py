@@ -1,0 +1,98 @@
+"""Decodes JSON records into Arrow rows of a given schema.
+
+`read_strictly` is the fast path, for a batch that is clean. `read_each` takes one record at a time, and gives a reason
+for each that does not fit.
+"""
+
+import codecs
+import re
+from collections.abc import Callable
+from types import GenericAlias
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+MAX_DEPTH = 100
+MIN_BLOCK_BYTES = 2**20
+JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+def record_type(fields: pa.Schema | pa.StructType, **overrides: Any) -> Any:
+    """A msgspec struct type with these Arrow fields, all optional. `overrides` gives some of them another type."""
+    members = []
+    for field in fields:
+        python_type = overrides.get(field.name, _python_type(field.type))
+        members.append((field.name, python_type | None, None))
+    return msgspec.defstruct("object", members, omit_defaults=True, gc=False)
+
+
+def lenient_decoder(struct_type: Any) -> Callable[[bytes], Any]:
+    """A decoder that ignores unknown keys, and reads `5`, `5.0` and `"5"` as one number, `1` and `"true"` as true."""
+    decoder = msgspec.json.Decoder(struct_type, strict=False)
+
+    def decode(text: bytes) -> Any:
+        # Counting brackets is cheap, and rules out nearly every record.
+        if text.count(b"{") + text.count(b"[") > MAX_DEPTH and _nesting_depth(text) > MAX_DEPTH:
+            raise ValueError(f"nested past the limit of {MAX_DEPTH} levels")
+        return decoder.decode(text.removeprefix(codecs.BOM_UTF8))
+
+    return decode
+
+
+def read_strictly(texts: pa.Array, schema: pa.Schema) -> pa.Table | None:
+    """Parse all texts in one call. None unless each is a single object whose keys and types are the schema's."""
+    # The texts lie end to end in one buffer, which is therefore JSON Lines already.
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    first_bytes = np.frombuffer(data, np.uint8)[bounds[:-1]]
+    if (first_bytes != ord("{")).any():
+        return None
+    longest = int(np.diff(bounds).max())
+    try:
+        rows = pyarrow.json.read_json(
+            pa.BufferReader(data[int(bounds[0]) : int(bounds[-1])]),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=max(MIN_BLOCK_BYTES, 2 * longest)),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        ).combine_chunks()
+        rows.validate(full=True)  # The parser passes bad UTF-8 through.
+    except pa.ArrowInvalid:
+        return None
+    return rows if len(rows) == len(texts) else None
+
+
+def read_each(texts: pa.Array, schema: pa.Schema, decode: Callable[[bytes], Any]) -> tuple[pa.Table, np.ndarray]:
+    """A row and a reason for each text. Where `decode` succeeds the reason is None; where it fails the row is null."""
+    reasons = np.full(len(texts), None, object)
+    clean_texts = []
+    for index, text in enumerate(texts.to_pylist()):
+        try:
+            clean_texts.append(msgspec.json.encode(decode(text)) + b"\n")
+        except (ValueError, msgspec.MsgspecError) as error:
+            clean_texts.append(b"{}\n")
+            reasons[index] = "not UTF-8 text" if isinstance(error, UnicodeError) else str(error)
+    rows = read_strictly(pa.array(clean_texts, pa.large_binary()), schema)
+    assert rows is not None, "tidied records fit the schema"
+    return rows, reasons
+
+
+def _python_type(arrow_type: pa.DataType) -> Any:
+    if pa.types.is_struct(arrow_type):
+        return record_type(arrow_type)
+    if pa.types.is_list(arrow_type):
+        return GenericAlias(list, _python_type(arrow_type.value_type))
+    if pa.types.is_integer(arrow_type):
+        limit = 2 ** (arrow_type.bit_width - 1) - 1
+        return Annotated[int, msgspec.Meta(ge=-limit, le=limit)]
+    if pa.types.is_boolean(arrow_type):
+        return bool
+    return str
+
+
+def _nesting_depth(text: bytes) -> int:
+    outside_strings = np.frombuffer(JSON_STRING.sub(b"", text), np.uint8)
+    opens = np.isin(outside_strings, list(b"{[")).astype(np.int8)
+    closes = np.isin(outside_strings, list(b"}]")).astype(np.int8)
+    return int((opens - closes).cumsum(dtype=np.int32).max(initial=0))

@@ -1,0 +1,58 @@
+"""What the tasks of an ingest report to the driver."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from matchlake.intake.records import LineCounts
+from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.tables.files import DataFile
+
+# Begins the reason for a record that is no fault of the file's, and so does not count toward a refusal.
+SKIPPED = "skipped: "
+# The key, in `Tally.samples`, of the records that could be read.
+READABLE = -1
+
+
+@dataclass
+class Tally:
+    """It stays small however many records there are."""
+
+    # How many records each file held, and how many were rejected for each reason.
+    records: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)
+    # By the rule's place in the suite.
+    rule_failures: Counter[int] = field(default_factory=Counter)
+    line_counts: LineCounts = field(default_factory=Counter)
+    # The staged files of valid rows, and those of rejected records.
+    row_files: list[DataFile] = field(default_factory=list)
+    reject_files: list[DataFile] = field(default_factory=list)
+    # Each task's least and greatest id, and whether any task met an id twice.
+    id_ranges: list[tuple[int, int]] = field(default_factory=list)
+    has_repeated_id: bool = False
+    # Rows for small reference tables, by table name and key.
+    references: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
+    # The facts of the first few records that could be read, and of the first few that broke each rule.
+    samples: dict[int, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    error: MatchlakeError | None = None
+
+    def add(self, other: "Tally") -> None:
+        self.records.update(other.records)
+        self.reasons.update(other.reasons)
+        self.rule_failures.update(other.rule_failures)
+        self.line_counts.update(other.line_counts)
+        self.row_files += other.row_files
+        self.reject_files += other.reject_files
+        self.id_ranges += other.id_ranges
+        self.has_repeated_id |= other.has_repeated_id
+        self.references.update(other.references)
+        self.samples = other.samples | self.samples
+        self.notes += other.notes
+        self.error = self.error or other.error
+
+    @property
+    def valid_rows(self) -> int:
+        return self.records.total() - self.reasons.total()

@@ -1,0 +1,70 @@
+"""What a lagging table should hold, worked out on the executors. Nothing here writes."""
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from matchlake.lake.derived.lag import Lag, Results
+from matchlake.lake.tables import reader
+from matchlake.lake.tables.version import TableVersion
+
+
+def source_rows(spark: SparkSession, lag: Lag) -> DataFrame:
+    return reader.scan(spark, lag.source, {"dataset": lag.datasets}, addresses=True)
+
+
+def compare(spark: SparkSession, lag: Lag) -> DataFrame:
+    """Compute the rows afresh. Each key of the target, stored or due, gets a `state`.
+
+    That is `same`, `missing`, `orphaned` (its source row is gone), `repeated`, `relabelled` (only a copied column
+    differs) or `changed`.
+    """
+    derivation = lag.derivation
+    key = derivation.target.key
+    content = [name for name in derivation.target.columns if name not in (*key, *derivation.copied)]
+
+    def fingerprints(rows: DataFrame, name: str) -> DataFrame:
+        hashed = F.expr(f"xxhash64({', '.join(f'`{column}`' for column in content)})").alias("content")
+        copied = F.struct(F.lit(0).alias("always"), *derivation.copied).alias("copied")  # A struct cannot be empty.
+        return rows.select(*key, F.struct(hashed, copied).alias(name))
+
+    due = fingerprints(derivation.derive(source_rows(spark, lag)), "due")
+    stored = fingerprints(reader.scan(spark, lag.target, {"dataset": lag.datasets}), "stored")
+    stored = stored.groupBy(key).agg(F.first("stored").alias("stored"), F.count("*").alias("copies"))
+    state = (
+        F.when(F.isnull("stored"), "missing")
+        .when(F.isnull("due"), "orphaned")
+        .when(F.col("copies") > 1, "repeated")
+        .when(F.col("due.content") != F.col("stored.content"), "changed")
+        .when(F.col("due.copied") != F.col("stored.copied"), "relabelled")
+        .otherwise("same")
+    )
+    return due.join(stored, key, "full").select(*key, state.alias("state"))
+
+
+def outdated_results(spark: SparkSession, lag: Lag, compared: DataFrame, results: TableVersion) -> DataFrame:
+    """The keys of the results that no longer stand, or that are stored twice."""
+    key = results.table.key
+    stored = reader.scan(spark, results, {"dataset": lag.datasets}).groupBy(key).count()
+    if lag.results == Results.DISCARD:
+        return stored.select(*key)
+    with_state = stored.join(compared, lag.derivation.target.key, "left")
+    stands = F.col("state").isin("same", "relabelled") & (F.col("count") == 1)
+    return with_state.where(~stands.eqNullSafe(True)).select(*key)
+
+
+def up_to_date_target(spark: SparkSession, lag: Lag, stored: DataFrame) -> DataFrame:
+    """The rows that catching up would store. `stored` are the target's, and may have columns of the user's."""
+    target = lag.derivation.target
+    rows = lag.derivation.derive(source_rows(spark, lag))
+    if set(stored.columns) - set(target.columns):
+        own_values = stored.drop(*(name for name in target.columns if name not in target.key))
+        rows = rows.join(own_values.dropDuplicates(target.key), target.key, "left")
+    return stored.where(~F.col("dataset").isin(lag.datasets)).unionByName(rows, allowMissingColumns=True)
+
+
+def up_to_date_results(spark: SparkSession, lag: Lag, results: TableVersion, stored: DataFrame) -> DataFrame:
+    """Those of these rows of a table of results that catching up would keep."""
+    if lag.results == Results.KEEP:
+        return stored
+    outdated = outdated_results(spark, lag, compare(spark, lag), results)
+    return stored.join(outdated, results.table.key, "left_anti").to(stored.schema)

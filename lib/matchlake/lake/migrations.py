@@ -1,0 +1,46 @@
+"""Brings an older lake to the current format. Each step may be run twice, since a job may be killed within it."""
+
+import logging
+from collections.abc import Callable
+
+from matchlake.lake.derived.changes import changes_since
+from matchlake.lake.folder import FORMAT_VERSION
+from matchlake.lake.lake import Lake
+from matchlake.lake.tables.schema import catalog
+from matchlake.lake.tables.version import NO_VERSION
+
+log = logging.getLogger(__name__)
+
+
+def _forget_doubtful_notes(lake: Lake) -> None:
+    """Format 1 kept JSON copies of small tables, and took a derived table for right whenever its keys were.
+
+    That holds if jobs alone have appended to it and its source. Otherwise its note goes, so that it is compared with
+    its source, row by row, when it is next used.
+    """
+    trusted = []
+    for derivation in lake.derivations:
+        tables = (derivation.source, derivation.target)
+        if not any(changes_since(lake.open(table), NO_VERSION).edits for table in tables):
+            trusted.append(derivation.target.name)
+    for name in catalog():
+        if name not in trusted:
+            (lake.notes / f"{name}.json").delete()
+
+
+# By the format that each step starts from.
+STEPS: dict[int, Callable[[Lake], None]] = {1: _forget_doubtful_notes}
+
+
+def migrate(lake: Lake) -> None:
+    """Call it with the lock held, before anything else is written."""
+    stored_format = lake.format_version()
+    if stored_format == FORMAT_VERSION:
+        return
+    if stored_format is not None:
+        log.info("Migrating %s from lake format %d to %d", lake.root, stored_format, FORMAT_VERSION)
+        for version in range(stored_format, FORMAT_VERSION):
+            STEPS[version](lake)
+        for table in lake.stored_tables():
+            lake.writer(table).create()  # This adds the columns that the table's definition has gained.
+    lake.marker.write_note({"format_version": FORMAT_VERSION})

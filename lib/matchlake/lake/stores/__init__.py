@@ -1,0 +1,1 @@
+"""Where files can live: a disk, S3, and other object stores."""

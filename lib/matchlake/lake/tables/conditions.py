@@ -1,0 +1,22 @@
+"""Conditions of the form column=value, as the reader and the writer take them. A list means any of its values."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def allowed_values(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def standard_text(text: str) -> str:
+    """A string literal in standard SQL, which is what delta-rs parses."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def as_sql(equal: Mapping[str, Any], quote: Callable[[str], str] = standard_text) -> str:
+    """The condition as SQL. Values are text, whole numbers or booleans; `quote` makes a literal of a text."""
+    tests = []
+    for name, value in equal.items():
+        literals = [quote(item) if isinstance(item, str) else str(item) for item in allowed_values(value)]
+        tests.append(f"`{name}` IN ({', '.join(literals)})" if literals else "false")
+    return " AND ".join(tests) or "true"

@@ -1,0 +1,259 @@
+"""The one writer of tables.
+
+A plain table is written without the JVM: Python writes the Parquet files, and delta-rs commits them. Any other table,
+and any MERGE of rows that are on the executors, goes through Spark's Delta. Columns that the user has added keep their
+values in the rows that stay.
+"""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+from delta.tables import DeltaMergeBuilder
+from delta.tables import DeltaTable as SparkDeltaTable
+from deltalake import CommitProperties, DeltaTable, write_deltalake
+from deltalake.exceptions import CommitFailedError
+from deltalake.transaction import create_table_with_add_actions
+from pyspark.sql import DataFrame, DataFrameWriter
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructField, StructType
+
+from matchlake.lake.errors import DataRefused, MatchlakeError, describe
+from matchlake.lake.spark.frames import matching, spark_schema, sql_text
+from matchlake.lake.spark.guard import only_while
+from matchlake.lake.spark.session import temporary_defaults
+from matchlake.lake.tables import reader
+from matchlake.lake.tables.conditions import as_sql
+from matchlake.lake.tables.files import DataFile, FileWriter, by_partition, conform
+from matchlake.lake.tables.schema import Table
+from matchlake.lake.tables.version import Access, TableVersion
+
+if TYPE_CHECKING:
+    from matchlake.lake.lake import Lake
+
+log = logging.getLogger(__name__)
+
+# Rows on the driver.
+SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
+ATTEMPTS = 3
+TABLE_PROPERTIES = {"delta.checkpointInterval": "50"}
+# Delta's error classes for a commit that lost a race, and for one that a rule of the user's forbids.
+CONFLICT = re.compile(r"DELTA_CONCURRENT_|DELTA_METADATA_CHANGED|DELTA_PROTOCOL_CHANGED")
+FORBIDDEN = re.compile(r"\[(?:DELTA_VIOLATE_CONSTRAINT|DELTA_NOT_NULL_CONS|DELTA_CANNOT_MODIFY_APPEND_ONLY)\w*\] (.*)")
+
+
+class TableWriter:
+    """Writes to one table, within the lake's current run. Each method is one commit."""
+
+    def __init__(self, lake: "Lake", table: Table) -> None:
+        self._lake, self.table, self._folder = lake, table, lake.folder(table)
+        self._run = lake.run
+
+    def create(self) -> None:
+        """Make sure that the table exists, with every column of its definition."""
+        stored = self._lake.open(self.table)
+        if not stored.exists:
+            self.append_files([])
+        elif stored.missing_columns:
+            self._commit(self._add_columns_by_spark, self._add_columns_directly, "append")
+
+    def append(self, rows: DataFrame | SmallRows) -> None:
+        """Add rows. The table's columns that they lack are null."""
+        table, folder = self.table, self._folder
+
+        def write_files(batches: Iterable[pa.RecordBatch | pa.Table]) -> list[DataFile]:
+            files = FileWriter(folder, table.key, table.partition)
+            for batch in batches:
+                for partition, part in by_partition(conform(pa.table(batch), table.arrow), table.partition):
+                    files.add(part, partition)
+            return files.close()
+
+        def write_on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for file in write_files(batches):
+                yield pa.record_batch({"file": [json.dumps(asdict(file))]})
+
+        if isinstance(rows, DataFrame):
+            written = rows.selectExpr(*self._own_columns(rows)).mapInArrow(write_on_executor, "file string").collect()
+            self.append_files([DataFile(**json.loads(row.file)) for row in written])
+        else:
+            self.append_files(write_files([self._as_arrow(rows)]))
+
+    def append_files(self, files: Sequence[DataFile]) -> None:
+        """Add the rows of files that were written into the table's folder."""
+        actions = [file.as_add_action() for file in files]
+
+        def directly(delta: DeltaTable) -> None:
+            delta.create_write_transaction(
+                list(actions), "append", delta.schema(), self.table.partition, commit_properties=self._run_id()
+            )
+
+        def by_spark(stored: TableVersion) -> None:
+            rows = reader.read_files(self._lake.spark, self._folder, files, spark_schema(self.table.delta))
+            self._spark_writer(rows, stored).mode("append").save(self._folder.spark_uri)
+            for file in files:
+                (self._folder / file.path).delete()
+
+        if not self._lake.open(self.table).exists:
+            self._run.lock.verify()
+            create_table_with_add_actions(
+                self._folder.delta_uri,
+                self.table.delta,
+                actions,
+                partition_by=self.table.partition,
+                description=self.table.comment,
+                configuration=TABLE_PROPERTIES,
+                storage_options=self._folder.store.storage_options(),
+                commit_properties=self._run_id(),
+            )
+        elif files:
+            self.create()
+            self._commit(by_spark, directly, "append")
+
+    def replace(self, rows: SmallRows, **equal: str) -> None:
+        """Swap the rows that have these values for new ones."""
+        new = self._as_arrow(rows)
+
+        def directly(delta: DeltaTable) -> None:
+            padded = conform(new, pa.schema(delta.schema().to_arrow()))
+            write_deltalake(delta, padded, mode="overwrite", predicate=as_sql(equal), commit_properties=self._run_id())
+
+        def by_spark(stored: TableVersion) -> None:
+            writer = self._spark_writer(self._lake.to_spark(new), stored).mode("overwrite")
+            writer.option("replaceWhere", as_sql(equal, sql_text)).save(self._folder.spark_uri)
+
+        self.create()
+        self._commit(by_spark, directly)
+
+    def upsert(self, rows: DataFrame | SmallRows, **partition: Any) -> None:
+        """Add rows, or update those with the same key. `partition` tells where the stored ones can be."""
+        values: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in self.table.columns}
+        new: Any = rows if isinstance(rows, DataFrame) else self._as_arrow(rows)
+
+        def directly(delta: DeltaTable) -> None:
+            merge = delta.merge(new, self._same_key(), "incoming", "stored", commit_properties=self._run_id())
+            merge.when_matched_update(values).when_not_matched_insert(values).execute()
+
+        def by_spark(stored: TableVersion) -> None:
+            incoming = new if isinstance(new, DataFrame) else self._lake.to_spark(new)
+            merge = self._spark_merge(incoming, stored, partition)
+            merge.whenMatchedUpdate(set=values).whenNotMatchedInsert(values=values).execute()
+
+        self.create()
+        if isinstance(new, DataFrame):
+            self._commit(by_spark)
+        elif len(new):
+            self._commit(by_spark, directly)
+
+    def fill(self, rows: DataFrame, columns: Sequence[str], insert_new: bool = False, **partition: Any) -> None:
+        """Give these columns a value in the stored rows that have none, from the rows with the same key."""
+        has_gap = " OR ".join(f"(stored.`{name}` IS NULL AND incoming.`{name}` IS NOT NULL)" for name in columns)
+        filled: dict[str, Any] = {f"`{name}`": f"coalesce(stored.`{name}`, incoming.`{name}`)" for name in columns}
+        inserted: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in self.table.columns}
+
+        def by_spark(stored: TableVersion) -> None:
+            merge = self._spark_merge(rows, stored, partition).whenMatchedUpdate(has_gap, filled)
+            if insert_new:
+                merge = merge.whenNotMatchedInsert(values=inserted)
+            merge.execute()
+
+        self.create()
+        self._commit(by_spark)
+
+    def delete(self, **equal: Any) -> None:
+        """Delete the rows that have these values."""
+
+        def directly(delta: DeltaTable) -> None:
+            delta.delete(as_sql(equal), commit_properties=self._run_id())
+
+        if self._lake.open(self.table).files_in(equal):
+            self._commit(lambda _: self._spark_table().delete(matching(equal)), directly)
+
+    def delete_keys(self, keys: DataFrame, **partition: Any) -> None:
+        """Delete the rows that have one of these keys."""
+        self._commit(lambda stored: self._spark_merge(keys, stored, partition).whenMatchedDelete().execute())
+
+    def optimize(self) -> None:
+        self._commit(lambda _: self._spark_table().optimize().executeCompaction())
+
+    def vacuum(self, hours: int) -> None:
+        self._commit(lambda _: self._spark_table().vacuum(hours))
+
+    def _commit(
+        self,
+        by_spark: Callable[[TableVersion], Any],
+        directly: Callable[[DeltaTable], None] | None = None,
+        access: Access = "rewrite",
+    ) -> None:
+        """Choose the way, and commit against the very version that the choice was made on.
+
+        Delta refuses the commit if someone else has since changed what it depends on; it is then made afresh.
+        """
+        for _ in range(ATTEMPTS):
+            stored = self._lake.open(self.table)
+            try:
+                if directly and stored.delta and stored.is_plain(access):
+                    self._run.lock.verify()
+                    directly(stored.delta)
+                else:
+                    run_id = {"spark.databricks.delta.commitInfo.userMetadata": self._run.id}
+                    spark = self._lake.spark
+                    with temporary_defaults(spark, run_id), only_while(spark, self._run.lock.verify):
+                        by_spark(stored)
+                return
+            except Exception as error:
+                if rule := FORBIDDEN.search(str(error)):
+                    raise DataRefused(f"a rule on {self.table.name} forbids this write: {rule[1][:300]}") from error
+                if not isinstance(error, CommitFailedError) and not CONFLICT.search(str(error)):
+                    raise
+                conflict = error
+                log.info("Someone else changed %s meanwhile; trying again", self.table.name)
+        raise MatchlakeError(f"{self.table.name} keeps changing; run again later ({describe(conflict)})") from conflict
+
+    def _add_columns_directly(self, delta: DeltaTable) -> None:
+        missing = {path.split(".")[0] for path in self._lake.open(self.table).missing_columns}
+        fields = [field for field in self.table.delta.fields if field.name in missing]
+        delta.alter.add_columns(fields, commit_properties=self._run_id())
+
+    def _add_columns_by_spark(self, stored: TableVersion) -> None:
+        no_rows = reader.read_files(self._lake.spark, self._folder, [], spark_schema(self.table.delta))
+        no_rows.write.format("delta").mode("append").option("mergeSchema", True).save(self._folder.spark_uri)
+
+    def _run_id(self) -> CommitProperties:
+        """Puts the run's id into the table's history."""
+        return CommitProperties({"userMetadata": self._run.id})
+
+    def _same_key(self) -> str:
+        return " AND ".join(f"stored.`{name}` = incoming.`{name}`" for name in self.table.key)
+
+    def _spark_table(self) -> SparkDeltaTable:
+        return SparkDeltaTable.forPath(self._lake.spark, self._folder.spark_uri)
+
+    def _spark_writer(self, rows: DataFrame, stored: TableVersion) -> DataFrameWriter:
+        return self._in_stored_types(rows, stored).write.format("delta")
+
+    def _spark_merge(self, rows: DataFrame, stored: TableVersion, partition: Mapping[str, Any]) -> DeltaMergeBuilder:
+        # Without its partitions spelt out, a MERGE reads the whole table and conflicts with every other writer.
+        in_partition = matching({f"stored.{name}": value for name, value in partition.items()})
+        incoming = self._in_stored_types(rows, stored).alias("incoming")
+        return self._spark_table().alias("stored").merge(incoming, F.expr(self._same_key()) & in_partition)
+
+    def _in_stored_types(self, rows: DataFrame, stored: TableVersion) -> DataFrame:
+        """The user may have added a field to a struct."""
+        types = {field.name: field.dataType for field in spark_schema(stored.schema)}
+        names = [name for name in self.table.columns if name in rows.columns]
+        return rows.to(StructType([StructField(name, types[name]) for name in names]))
+
+    def _own_columns(self, rows: DataFrame) -> list[str]:
+        given = set(rows.columns)
+        return [f"`{name}`" for name in self.table.columns if name in given]
+
+    def _as_arrow(self, rows: SmallRows) -> pa.Table:
+        if not isinstance(rows, pd.DataFrame):
+            return pa.Table.from_pylist(list(rows), self.table.arrow)
+        columns = {name: pa.array(rows[name], from_pandas=True) for name in self.table.columns if name in rows}
+        return conform(pa.table(columns), self.table.arrow)
