@@ -1,15 +1,20 @@
-"""Looking into a lake with delta-rs, which shares no code with the writer."""
+"""Looking into a lake past matchlake's own reader, and editing it as a user would."""
+
+import tarfile
+from pathlib import Path
 
 from deltalake import DeltaTable
 
-from matchlake.lake.store import Store
+from matchlake.lake.folder import LakeFolder
+
+
+def delta(lake, name, **options):
+    root = str(lake.root if isinstance(lake, LakeFolder) else lake).replace("s3a://", "s3://")
+    return DeltaTable(f"{root}/{name.replace('.', '/')}", storage_options=options or None)
 
 
 def table(lake, name, **options):
-    root = str(lake.root if isinstance(lake, Store) else lake).replace("s3a://", "s3://")
-    return DeltaTable(f"{root}/{name.replace('.', '/')}", storage_options=options or None).to_pyarrow_table(
-        engine="datafusion"
-    )
+    return delta(lake, name, **options).to_pyarrow_table(engine="datafusion")
 
 
 def rows(lake, name, /, **equal):
@@ -18,3 +23,16 @@ def rows(lake, name, /, **equal):
 
 def column(lake, name, key, **equal):
     return sorted(row[key] for row in rows(lake, name, **equal))
+
+
+def edit(lake, name, *statements):
+    """Run plain Spark SQL on a table, for which each statement has `{}`."""
+    for statement in statements:
+        lake.spark.sql(statement.format(f"delta.`{lake.root}/{name.replace('.', '/')}`"))
+
+
+def released(folder, lake_format=1):
+    """Unpack the lake that a release wrote, with its pipeline's files; see released/write_lake.py."""
+    with tarfile.open(Path(__file__).parent / f"released/format-{lake_format}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "lake"

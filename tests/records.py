@@ -6,13 +6,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from matchlake.demo.card_games import FLAGS
-from matchlake.hearthstone.features import extraction as features
+from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.ingest import snapshots
 from matchlake.intake import sources
-from matchlake.intake.staging import Stager, Tally
+from matchlake.intake.reading import rules_of
+from matchlake.intake.staging import Stager
+from matchlake.intake.tally import Tally
 from matchlake.lake.location import Location
 from matchlake.quality import suites
-from matchlake.quality.rules import Rule
 
 NO_FLAGS = dict.fromkeys(FLAGS, False)
 
@@ -62,25 +63,24 @@ def write(path, records):
 def feature_table(states):
     parsed = snapshots.parse(pa.array([as_lines([state]).encode() for state in states], pa.large_binary()))
     assert parsed.facts.read_error.isna().all()
-    return features.compute(parsed.rows)
+    return extraction.compute(parsed.rows)
 
 
 def features_of(state):
     return feature_table([state]).to_pylist()[0]
 
 
-def staged(form, paths, folder, tasks=None):
+def staged(record_format, paths, folder, tasks=None):
     """What the executors make of some files: the rows without their place, the rejects, and the tally."""
-    suite = suites.load(f"{form.game}_validity")
-    rules = [Rule(suites.title(rule), rule["type"], rule["kwargs"]) for rule in suite["expectations"]]
+    rules = rules_of(suites.load(f"{record_format.game}_validity"))
     out = Location.of(folder / "staged")
     tally = Tally()
-    for task in tasks or sources.plan_tasks(sources.find([str(path) for path in paths], form.kinds, out), 1):
-        tally.add(Stager(form, rules, {"rows": out, "rejects": out})(task))
+    for task in tasks or sources.plan_tasks(sources.find([str(path) for path in paths], record_format.kinds, out), 1):
+        tally.add(Stager(record_format, rules, "d", out, out).stage(task))
     if tally.error:
         raise tally.error
     rows, rejects = (
-        [row for part in tally.parts[kind] for row in pq.read_table((out / part.name).path).to_pylist()]
-        for kind in ("rows", "rejects")
+        [row for file in files for row in pq.read_table((out / file.path).path).to_pylist()]
+        for files in (tally.row_files, tally.reject_files)
     )
     return [{name: row[name] for name in row if name not in ("source", "position")} for row in rows], rejects, tally

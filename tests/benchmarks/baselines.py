@@ -42,12 +42,12 @@ def lightgbm(lake):
     from deltalake import DeltaTable
 
     from matchlake.hearthstone.model.win_model import WinModel
+    from matchlake.lake.folder import LakeFolder
     from matchlake.lake.models import registry
-    from matchlake.lake.store import Store
 
-    space = WinModel.load(registry.load(Store(lake), "hearthstone")).space
+    encoder = WinModel.load(registry.load(LakeFolder(lake), "hearthstone")).encoder
     rows = DeltaTable(f"{lake}/hearthstone/features").to_pyarrow_table(filters=[("dataset", "=", "train")])
-    matrix = np.concatenate([space.matrix(space.states(batch)) for batch in rows.to_batches() if len(batch)])
+    matrix = np.concatenate([encoder.matrix(encoder.encode(batch)) for batch in rows.to_batches() if len(batch)])
     started = time.perf_counter()
     data = lightgbm.Dataset(matrix, rows["decision"].to_numpy())
     lightgbm.train({"objective": "binary", "num_leaves": 10, "verbose": -1}, data, 400)

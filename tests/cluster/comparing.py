@@ -1,6 +1,11 @@
-import numpy as np
 from lakes import table
 from services import SECRET
+
+from matchlake.hearthstone.model.win_model import WinModel
+from matchlake.hearthstone.tables import FEATURES
+from matchlake.lake.folder import LakeFolder
+from matchlake.lake.models import registry
+from matchlake.lake.tables.files import conform
 
 EXACT = (
     "hearthstone.snapshots",
@@ -19,22 +24,26 @@ def read(lake, name):
     return table(lake, name, allow_http="true")
 
 
+def contents(lake, name):
+    rows = read(lake, name)
+    return sorted(map(repr, rows.select([c for c in rows.column_names if c not in CIRCUMSTANCES]).to_pylist()))
+
+
 def assert_same_tables(lake, expected):
     for name in EXACT:
-        found, wanted = (read(root, name) for root in (lake, expected))
-        found, wanted = (
-            sorted(map(repr, t.select([c for c in t.column_names if c not in CIRCUMSTANCES]).to_pylist()))
-            for t in (found, wanted)
-        )
-        assert found == wanted, name
-    found, wanted = (
-        read(root, "hearthstone.predictions").to_pandas().sort_values("gamestate_id") for root in (lake, expected)
-    )
-    assert found.gamestate_id.tolist() == wanted.gamestate_id.tolist()
-    # A fit on two executors does not repeat exactly.
-    assert np.corrcoef(found["win_probability"], wanted["win_probability"])[0, 1] > 0.95
+        assert contents(lake, name) == contents(expected, name), name
     assert read(lake, "ops.models")["is_current"].to_pylist() == [True]
     assert SECRET not in repr(read(lake, "ops.runs").to_pylist())
+
+    # A fit on two executors does not repeat exactly, so this lake's own model scores the other's features, here.
+    model = WinModel.load(registry.load(LakeFolder(lake), "hearthstone"))
+    features = conform(read(expected, FEATURES.name), FEATURES.arrow).sort_by("gamestate_id").combine_chunks()
+    predictions = (
+        read(lake, "hearthstone.predictions").select(["gamestate_id", "win_probability"]).sort_by("gamestate_id")
+    )
+    assert predictions["gamestate_id"].to_pylist() == features["gamestate_id"].to_pylist()
+    scored_here = model.predict(model.encoder.encode(features.to_batches()[0]))
+    assert predictions["win_probability"].to_pylist() == scored_here.tolist()
 
 
 def statuses(lake, job="run"):

@@ -1,6 +1,8 @@
 import itertools
 import os
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,11 +10,13 @@ from types import SimpleNamespace
 import pyspark
 import pytest
 from records import snapshot, write
-from services import BIN, SECRET, Process, free_port, upload, wait_for
+from ruamel.yaml import YAML
+from services import BIN, KEY, NO_KEYS, SECRET, Process, free_port, upload, wait_for
 
 from matchlake.demo import card_games, drafts
 from matchlake.lake.location import Location
 
+COMPOSE = YAML(typ="safe").load(BIN.parent / "compose.yaml")
 PIPELINE = """
 [hearthstone]
 dataset = "live"
@@ -31,7 +35,7 @@ def start(tmp_path_factory):
     logs, numbers, started = tmp_path_factory.mktemp("logs"), itertools.count(), []
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     os.environ |= {"SPARK_HOME": pyspark.__path__[0], "MATCHLAKE_LEASE_SECONDS": "16", "AWS_REGION": "us-east-1"}
-    os.environ |= {"AWS_ACCESS_KEY_ID": "matchlake-tests", "AWS_SECRET_ACCESS_KEY": SECRET}
+    os.environ |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 
     def start(*command, **environment):
         started.append(Process(logs / f"{next(numbers)}-{Path(command[0]).name}.log", *command, **environment))
@@ -49,24 +53,43 @@ def store(start, tmp_path_factory):
     assert shutil.which("weed"), "these tests need SeaweedFS: micromamba create -p DIR -c conda-forge seaweedfs"
     port = free_port([*range(4), *range(10_000, 10_004)])
     os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{port}"
-    server = start(BIN / "object-store", tmp_path_factory.mktemp("store"), "127.0.0.1", port)
+    folder = tmp_path_factory.mktemp("store")
+    server = start(BIN / "object-store", folder, "127.0.0.1", port)
+    wait_for((folder / "ready").exists)
     wait_for(lambda: Location.of("s3a://matchlake").exists() and not Location.of("s3a://matchlake/ready").write(b"yes"))
     return server
 
 
 @pytest.fixture(scope="session")
 def cluster(start, store, tmp_path_factory):
-    port, work = free_port(), tmp_path_factory.mktemp("work")
+    port, work = free_port([0, 1]), tmp_path_factory.mktemp("work")
     url = f"spark://127.0.0.1:{port}"
-    master = start(BIN / "spark-master", "127.0.0.1", port, 0)
-    wait_for(lambda: "ALIVE" in master.output)
-    workers = [start(BIN / "spark-worker", url, work / str(number)) for number in range(2)]
-    wait_for(lambda: master.output.count("Registering worker") == 2)
+    master = start(BIN / "spark-master", "127.0.0.1", port, port + 1)
 
-    def submit(job, *arguments, options="", script="submit"):
+    def is_healthy(service):
+        """The service's health check in the compose file, against this master."""
+        _, command, url, *text = COMPOSE["services"][service]["healthcheck"]["test"]
+        url = re.sub(r"//[^/]*", f"//127.0.0.1:{port + 1}", url)
+        return subprocess.run([BIN / command, url, *text], capture_output=True).returncode == 0
+
+    wait_for(lambda: is_healthy("master"))
+    assert not is_healthy("worker")
+    # Workers know nothing of the store: all that their executors need must come from the driver.
+    bare = NO_KEYS | {"AWS_ENDPOINT_URL": None, "AWS_REGION": None}
+    workers = [start(BIN / "spark-worker", url, work / str(number), **bare) for number in range(2)]
+    wait_for(lambda: master.output.count("Registering worker") == 2)
+    wait_for(lambda: is_healthy("worker") and all("Worker cleanup enabled" in worker.output for worker in workers))
+
+    def submit(job, *arguments, options="", script="submit", **environment):
         options = f"--conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=4 {options}"
         return start(
-            BIN / script, job, *arguments, SPARK_MASTER_URL=url, SUBMIT_OPTIONS=options, PYSPARK_PYTHON=sys.executable
+            BIN / script,
+            job,
+            *arguments,
+            SPARK_MASTER_URL=url,
+            SUBMIT_OPTIONS=options,
+            PYSPARK_PYTHON=sys.executable,
+            **environment,
         )
 
     return SimpleNamespace(submit=submit, master=master, workers=workers, work=work)

@@ -11,7 +11,8 @@ from pathlib import Path
 from matchlake.lake.location import Location
 
 BIN = Path(__file__).parents[2] / "docker" / "bin"
-SECRET = "a-secret-for-tests-only"
+KEY, SECRET = "matchlake-tests", "a-secret-for-tests-only"
+NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 
 
 def free_port(neighbours=(0,)):
@@ -40,15 +41,16 @@ def upload(folder, name):
 
 
 class Process:
-    """A command in a process group of its own, with its output in a file."""
+    """A command in a process group of its own, with its output in a file. A variable given as None is unset."""
 
     def __init__(self, log, *command, **environment):
         self.log, self.command, self.environment = log, [str(part) for part in command], environment
         self.start()
 
     def start(self):
+        environment = {name: value for name, value in (os.environ | self.environment).items() if value is not None}
         with self.log.open("a") as log:
-            options = {"stdout": log, "stderr": log, "env": os.environ | self.environment, "cwd": self.log.parent}
+            options = {"stdout": log, "stderr": log, "env": environment, "cwd": self.log.parent}
             self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
 
     @property

@@ -1,16 +1,19 @@
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import botocore.session
+from aws_server import Aws
 from comparing import assert_same_tables, read, statuses
 from opendota_server import OpenDota
-from services import upload, wait_for
+from services import KEY, NO_KEYS, SECRET, upload, wait_for
 
 from matchlake.demo import drafts
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.spark import jars
-from matchlake.lake.store import Store
 
 LAKE = "s3a://matchlake/cluster"
 ROOT = Path(__file__).parents[2]
@@ -22,13 +25,16 @@ def test_the_pipeline_on_bare_executors_and_s3_gives_the_tables_of_a_local_run(
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     start("matchlake", "pack", tmp_path / "code.tar").succeeds()
     options = (
-        f"--archives {tmp_path}/code.tar#code --conf spark.executorEnv.PYTHONPATH=code --conf spark.log.level=INFO "
+        f"--archives {tmp_path}/code.tar#code --conf spark.executorEnv.PYTHONPATH=code "
         f"--conf spark.pyspark.python={tmp_path}/bare/bin/python --conf spark.pyspark.driver.python={sys.executable}"
     )
     output = cluster.submit("run", f"{s3_inputs}/pipeline.toml", "--lake", LAKE, options=options).succeeds()
     assert_same_tables(LAKE, local_lake)
-    assert "[num_machines: 2]" in (registry.load(Store(LAKE), "hearthstone").folder / "lightgbm-0.txt").read().decode()
-    assert "Job 1 finished" in output, "the submitter's log level stands"
+    assert (
+        "[num_machines: 2]"
+        in (registry.load(LakeFolder(LAKE), "hearthstone").folder / "lightgbm-0.txt").read().decode()
+    )
+    assert "Job 1 finished" in output, "under spark-submit, Spark's log is left on"
 
 
 def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, local_lake, monkeypatch):
@@ -49,7 +55,7 @@ def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, l
     lake = upload(local_lake, "jobs")
     server = OpenDota(drafts.matches(20, seed=2, first_id=1001))
     dynamic = "--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.shuffleTracking.enabled=true"
-    model = registry.current_id(Store(lake), "hearthstone")
+    model = registry.current_id(LakeFolder(lake), "hearthstone")
     jobs = [
         ("doctor", "", "on spark://"),
         ("hearthstone_ingest", f"{s3_inputs}/later.json --dataset later", "0 quarantined"),
@@ -76,6 +82,40 @@ def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, l
         options = dynamic if job == "hearthstone_train" else ""
         assert expected in cluster.submit(job, *arguments.split(), "--lake", lake, options=options).succeeds(), job
     assert set(read(lake, "ops.runs")["status"].to_pylist()) == {"succeeded"}
+
+
+def test_a_profile_an_s3_uri_and_encryption_reach_every_client(cluster, s3_inputs, tmp_path):
+    (tmp_path / "credentials").write_text(f"[lake]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n")
+    profile = NO_KEYS | {"AWS_PROFILE": "lake", "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "credentials")}
+    encrypt = "--conf spark.hadoop.fs.s3a.server-side-encryption-algorithm=AES256"
+    lake = "s3://matchlake/an encrypted lake"
+    arguments = (f"{s3_inputs}/hearthstone", "--dataset", "d", "--lake", lake)
+    assert "2 quarantined" in cluster.submit("hearthstone_ingest", *arguments, options=encrypt, **profile).succeeds()
+    assert "fewer files" in cluster.submit("maintain", "--lake", lake, options=encrypt, **profile).succeeds()
+
+    client = botocore.session.get_session().create_client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    listed = client.list_objects_v2(Bucket="matchlake", Prefix="an encrypted lake/")["Contents"]
+    keys = [entry["Key"] for entry in listed]
+    assert {key.rpartition(".")[2] for key in keys} >= {"parquet", "json", "html"}
+    encryption = {key: client.head_object(Bucket="matchlake", Key=key).get("ServerSideEncryption") for key in keys}
+    assert encryption == dict.fromkeys(keys, "AES256")
+
+
+def test_doctor_tries_the_store_from_the_executors(cluster, tmp_path):
+    """The driver's web identity is exchanged for the store's keys, which is all that the executors get."""
+    aws = Aws()
+    aws.role_keys = (KEY, SECRET, "")
+    (tmp_path / "token").write_text("the-identity")
+    identity = NO_KEYS | {
+        "AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token"),
+        "AWS_ROLE_ARN": "arn:aws:iam::123456789012:role/lake",
+        "AWS_ENDPOINT_URL_STS": aws.url,
+    }
+    assert "ok      Lake" in cluster.submit("doctor", "--lake", "s3a://matchlake/doctor", **identity).succeeds()
+    # Each process has another working folder, so this is like a disk that only the driver has.
+    job = cluster.submit("doctor", "--lake", "/proc/self/cwd/lake")
+    assert job.wait() == 1
+    assert "FAILED  Lake: Python on the executors" in job.output
 
 
 def test_plain_spark_sql_sees_registered_tables(start, local_lake):

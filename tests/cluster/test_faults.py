@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 from comparing import assert_same_tables, read, statuses
+from records import write
 from services import wait_for
 
+from matchlake.demo import card_games
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
-from matchlake.lake.store import Store
 
 # In the order in which a run reaches them, so that each run gets a little further than the last.
 POINTS = (
@@ -28,12 +30,32 @@ def test_a_driver_killed_at_each_stage_loses_and_duplicates_nothing(start, input
         killed = start(sys.executable, Path(__file__).with_name("die_at.py"), point, *command)
         assert killed.wait() == -signal.SIGKILL, killed.output
         if point == "model.json":
-            assert registry.unfinished(Store(tmp_path))
-            assert registry.current_id(Store(tmp_path), "hearthstone") is None
+            assert registry.unfinished(LakeFolder(tmp_path))
+            assert registry.current_id(LakeFolder(tmp_path), "hearthstone") is None
     start("matchlake", *command).succeeds()
     assert_same_tables(tmp_path, local_lake)
     assert statuses(tmp_path) == ["killed"] * len(POINTS) + ["succeeded"]
     assert len(set(read(tmp_path, "ops.metrics")["model_id"].to_pylist())) == 1
+
+
+def test_a_driver_killed_while_spark_writes_loses_and_duplicates_nothing(start, inputs, tmp_path):
+    games = list(card_games.snapshots(120, seed=1))
+    unlabelled = write(tmp_path / "a.json", [state | {"decision": None} for state in games])
+    labels = write(tmp_path / "labels.txt", [state["decision"] for state in games])
+    lake = tmp_path / "lake"
+    start("matchlake", "hearthstone", "ingest", unlabelled, "--dataset", "d", "--lake", lake).succeeds()
+    command = ("hearthstone", "ingest", "--labels", labels, "--dataset", "d", "--lake", lake)
+    for table in ("hearthstone.snapshots", "hearthstone.features"):
+        killed = start(sys.executable, Path(__file__).with_name("die_at.py"), f"spark:{table}", *command)
+        assert killed.wait() == -signal.SIGKILL, killed.output
+        assert list(lake.glob(f"{table.replace('.', '/')}/dataset=d/*.parquet")), "Spark had begun to write"
+        assert read(lake, table)["decision"].null_count == len(games)
+    start("matchlake", *command).succeeds()
+    for table in ("hearthstone.snapshots", "hearthstone.features"):
+        assert read(lake, table).select(["gamestate_id", "decision"]).sort_by("gamestate_id")[
+            "decision"
+        ].to_pylist() == [s["decision"] for s in games]
+    assert statuses(lake, "hearthstone ingest") == ["succeeded", "killed", "killed", "succeeded"]
 
 
 @pytest.mark.parametrize("on_s3", [False, True], ids=["disk", "s3"])
@@ -65,7 +87,7 @@ def test_a_run_on_s3_is_completed_after_a_kill_and_an_outage(start, store, s3_in
     assert interrupted.output.splitlines()[-1].startswith("error: ")
     assert "\tat " not in interrupted.output
     store.start()
-    wait_for(lambda: Store(lake).marker.read())
+    wait_for(lambda: LakeFolder(lake).marker.read())
     time.sleep(2)
 
     start("matchlake", *command).succeeds()

@@ -1,17 +1,21 @@
-import json
 import shutil
+from dataclasses import replace
 from operator import itemgetter
 
 import power_log
+import pyarrow.compute as pc
 import pytest
-from lakes import column, rows
+from lakes import column, released, rows
 from records import snapshot, write
 
 from matchlake import api
 from matchlake.demo import drafts
-from matchlake.hearthstone.features.extraction import FEATURE_CACHE
-from matchlake.lake import parts
+from matchlake.hearthstone.game import HEARTHSTONE
+from matchlake.hearthstone.tables import FEATURES
+from matchlake.intake import sources
+from matchlake.intake.ledger import FILES
 from matchlake.lake.errors import DataRefused, MatchlakeError
+from matchlake.lake.tables.writer import TableWriter
 from matchlake.quality import suites
 
 ODD_NAME = "it's a/../b=%20 \\ ${x} `é`"
@@ -117,26 +121,30 @@ def test_the_wrong_file_is_refused_whole_and_a_users_suite_is_obeyed(lake, tmp_p
 
 def test_features_that_a_failure_left_out_or_an_upgrade_outdated_are_derived(lake, tmp_path, monkeypatch):
     ingest(lake, write(tmp_path / "a.json", [snapshot(1)]))
-    file, commit = write(tmp_path / "b.json", [snapshot(2)]), parts.commit
+    file, commit = write(tmp_path / "b.json", [snapshot(2)]), TableWriter.append_files
 
-    def failing(spark, folder, table, *rest):
-        if table.name == "hearthstone.features":
+    def failing(writer, files):
+        if writer.table == FEATURES:
             raise OSError("the disk is gone")
-        commit(spark, folder, table, *rest)
+        commit(writer, files)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="gone"):  # noqa: PT012
-        patch.setattr(parts, "commit", failing)
+        patch.setattr(TableWriter, "append_files", failing)
         ingest(lake, file)
     assert ingest(lake, file) == (1, 0, 0, 1)
     assert column(lake, "hearthstone.features", "gamestate_id") == [1, 2]
     assert column(lake, "ops.runs", "status") == ["failed", "succeeded", "succeeded"]
 
-    stamp = tmp_path / "a lake/_derived/hearthstone.features.json"
-    stamp.write_text(json.dumps(json.loads(stamp.read_text()) | {"version": 0}))
-    before, version = rows(lake, "hearthstone.features"), lake.version(FEATURE_CACHE.target)
+    def doubling_the_turn(snapshots):
+        features = derivation.compute(snapshots)
+        return features.set_column(
+            features.column_names.index("turn"), "turn", pc.add(features["turn"], features["turn"])
+        )
+
+    derivation = HEARTHSTONE.derivation
+    lake.derivations = [replace(derivation, compute=doubling_the_turn, version=derivation.version + 1)]
     ingest(lake, file)
-    assert lake.version(FEATURE_CACHE.target) == version + 1
-    assert sorted(map(repr, rows(lake, "hearthstone.features"))) == sorted(map(repr, before))
+    assert column(lake, "hearthstone.features", "turn") == [10, 10]
 
 
 def test_a_log_that_has_grown_is_stored_once_and_gets_its_label(lake, tmp_path):
@@ -180,3 +188,28 @@ def test_fetch_resumes_after_faults_and_finds_a_late_match(lake, opendota):
     assert column(lake, "dota.matches", "match_id", patch="1.00") == list(range(1, 31))
     assert len(rows(lake, "dota.picks_bans")) == 30 * 20
     assert (len(rows(lake, "dota.heroes")), len(rows(lake, "dota.teams"))) == (48, 8)
+
+
+def test_one_file_that_is_split_between_tasks_gives_each_record_once_with_its_line(lake, tmp_path):
+    padding = {"unknown": "x" * 2000}
+    records = [snapshot(number, **padding) for number in range(1, 8001)]
+    records[10], records[6999] = "{broken", snapshot(7000, turn=-1, **padding)
+    records.append(records[0])
+    file = write(tmp_path / "large.jsonl", records)
+    assert len(sources.plan_tasks([sources.one_file(file)], lake.spark.sparkContext.defaultParallelism)) == 3
+    assert ingest(lake, file) == (8001, 7998, 2, 1)
+    assert column(lake, "hearthstone.features", "gamestate_id") == sorted(set(range(1, 8001)) - {11, 7000})
+    assert column(lake, "ops.quarantine", "line") == [11, 7000]
+
+
+@pytest.mark.parametrize("folder", ["a [1]|*{b}", "C# é?%20"])
+def test_a_lake_works_in_a_folder_of_any_name(spark, tmp_path, folder):
+    lake = api.Lake(released(tmp_path / folder), spark)
+    file = write(tmp_path / "a.json", drafts.matches(2, seed=1))
+    for dataset in ("é", "gone"):
+        api.run(lake, "dota ingest", paths=file, dataset=dataset)
+    api.run(lake, "dota check", dataset="é", against="pro")
+    api.run(lake, "datasets drop", dataset="gone")
+    assert column(lake, "dota.picks_bans", "dataset", step=0, match_id=1) == ["pro", "é"]
+    assert lake.count(FILES, dataset=["é", "gone"]) == 1
+    assert api.sql(lake, "SELECT count(*) FROM ops.drift WHERE dataset = 'é'").first()[0] > 0

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,8 @@ from records import held, snapshot, write
 
 from matchlake import api
 from matchlake.command import printing
-from matchlake.lake import upkeep
 from matchlake.lake.errors import UsageError
-from matchlake.lake.schema import Table
+from matchlake.lake.tables.schema import Table
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -28,8 +28,8 @@ def test_the_demo_says_that_it_is_synthetic_and_its_queries_run(demo_run):
 
 
 def test_delta_rs_reads_every_table_with_its_comments_and_unique_keys(demo):
-    assert len(upkeep.stored_tables(demo)) >= 19
-    for stored in upkeep.stored_tables(demo):
+    assert len(demo.stored_tables()) >= 19
+    for stored in demo.stored_tables():
         delta, found = DeltaTable(demo.folder(stored).path), table(demo, stored.name)
         assert delta.protocol().min_reader_version == 1
         assert [field.name for field in delta.schema().fields if field.metadata["comment"]] == stored.columns
@@ -41,11 +41,21 @@ def test_the_cards_view_has_a_row_for_each_card(demo):
     assert counted == sum(map(len, table(demo, "hearthstone.features")["card_names"].to_pylist()))
 
 
+@pytest.fixture(scope="module")
+def documented(demo_run, tmp_path_factory):
+    """The demo's lake with a quarantined record too, so that every query in the manual has rows to find."""
+    folder = tmp_path_factory.mktemp("documented")
+    lake = api.Lake(shutil.copytree(demo_run[0].root.path, folder / "lake"), demo_run[0].spark)
+    file = write(folder / "a.json", [snapshot(1), snapshot(2), snapshot(3, turn=-1)])
+    api.run(lake, "hearthstone ingest", paths=file, dataset="flawed")
+    return lake
+
+
 @pytest.mark.parametrize(
     "sql", re.findall(r"```sql\n(.*?)```", (DOCS / "queries.md").read_text(), re.DOTALL), ids=lambda sql: sql[7:40]
 )
-def test_each_documented_query_finds_rows(demo, sql):
-    assert api.sql(demo, sql).take(1) or "quarantine" in sql
+def test_each_documented_query_finds_rows(documented, sql):
+    assert api.sql(documented, sql).take(1)
 
 
 def test_the_documented_notebook_runs(filled, monkeypatch):
@@ -64,6 +74,10 @@ def test_sql_only_reads_and_keeps_text_as_text(demo):
         "SELECT nope FROM ops.runs",
         "SELECT * FROM ops.nope",
         "SELEC 1",
+        "OPTIMIZE mine",
+        "RESET",
+        "USE default",
+        "WITH q AS (SELECT 1) INSERT INTO ops.runs (run_id) SELECT * FROM q",
     ):
         with pytest.raises(UsageError):
             api.sql(demo, statement)
@@ -80,6 +94,19 @@ def test_sql_only_reads_and_keeps_text_as_text(demo):
         text := io.StringIO(),
     )
     assert json.loads(text.getvalue()) == [{"a": None, "n": 500}]
+
+
+def test_sql_leaves_the_sessions_views_as_they_were(demo):
+    demo.spark.range(3).createGlobalTempView("heroes")
+    counts = (
+        "SELECT (SELECT count(*) FROM dota.heroes), (SELECT count(*) FROM global_temp.heroes), count(*) FROM dota.teams"
+    )
+    result = api.sql(demo, counts)
+    with pytest.raises(UsageError):
+        api.sql(demo, "SELECT nope FROM dota.matches")
+    assert [view.name for view in demo.spark.catalog.listTables("global_temp")] == ["heroes"]
+    assert tuple(result.first()) == (52, 3, 8)
+    demo.spark.catalog.dropGlobalTempView("heroes")
 
 
 def test_registered_tables_answer_to_their_names(filled, tmp_path):

@@ -4,9 +4,10 @@ from records import write
 
 from matchlake import api
 from matchlake.demo import card_games, drafts
-from matchlake.lake import upkeep
+from matchlake.hearthstone.validation.splits import is_comparison_holdout
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.models import registry
+from matchlake.lake.tables.schema import Table
 
 
 def runner(lake, tmp_path, text):
@@ -31,9 +32,9 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
     assert run(dry_run=True) == ["ingest planned", "train planned"]
     assert not lake.root.exists()
     assert run() == ["ingest done", "train done", "compare done", "score done"]
-    versions = {table.name: lake.version(table) for table in upkeep.stored_tables(lake)}
+    versions = {table.name: lake.version(table) for table in lake.stored_tables()}
     assert run() == []
-    assert [name for name in versions if lake.version(upkeep.Table(name)) != versions[name]] == ["ops.runs"]
+    assert [name for name in versions if lake.version(Table(name)) != versions[name]] == ["ops.runs"]
 
     write(tmp_path / "in/2.json", card_games.snapshots(300, seed=2, first_id=10_000, game_ids=True))
     assert run() == ["ingest done", "score done", "train done", "compare done", "score done"]
@@ -46,7 +47,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
         [(name, 0, 0) for name in {s["game_id"] for s in games}],
         "game_id string, player_hero_card_id int, opponent_hero_card_id int",
     )
-    withheld = {row.game_id for row in ids.where(api.splits.is_withheld()).collect()}
+    withheld = {row.game_id for row in ids.where(is_comparison_holdout()).collect()}
     write(
         tmp_path / "in/3.json", [s if s["game_id"] in withheld else s | {"decision": 1 - s["decision"]} for s in games]
     )

@@ -1,21 +1,16 @@
-"""The short cuts past Delta's log and past the JVM give what Delta's own reader gives."""
-
-from pathlib import Path
+"""The short cuts past Delta's reader and past the JVM give what Delta's own reader gives."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from lakes import rows
+from lakes import edit, rows
 from pyspark.sql import functions as F
 
-from matchlake import api
 from matchlake.hearthstone.tables import FEATURES, PREDICTIONS
-from matchlake.lake import lake as tables
-from matchlake.lake import wide
-from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.publishing import MODELS
 from matchlake.lake.runs import writing
-from matchlake.quality.drift import DRIFT
+from matchlake.lake.tables import reader
+from matchlake.lake.tables.batches import map_batches, regroup
 
 ODD_NAME = "it's [a]/hearthstone/features/b=%20+é"
 COLUMNS = ["turn", "race_lead", "card_names", "card_stats"]
@@ -26,78 +21,66 @@ def by_delta(lake, table):
 
 
 def through_python(frame):
-    def each(batches):
+    def as_text(batches):
         for batch in batches:
             texts = [repr(row) for row in batch.select(["dataset", "gamestate_id", *COLUMNS]).to_pylist()]
             yield pa.record_batch({"text": texts})
 
-    return sorted(row.text for row in wide.map_batches(frame, COLUMNS, FEATURES.key, each, "text string").collect())
+    return sorted(row.text for row in map_batches(frame, COLUMNS, FEATURES.key, as_text, "text string").collect())
 
 
-@pytest.mark.parametrize("listed", ["in the checksum", "in the log"])
-def test_workers_read_the_chosen_rows_of_any_file(filled, listed):
-    # Spark writes into a folder for each partition; these settings give its file many row groups.
+def test_workers_read_the_chosen_rows_of_any_file(filled):
+    # Spark writes into a folder for each partition; this setting gives its file many row groups.
     copy = by_delta(filled, FEATURES).where("dataset = 'synthetic'").withColumn("dataset", F.lit(ODD_NAME))
-    hadoop = filled.spark.sparkContext._jsc.hadoopConfiguration()
-    hadoop.set("parquet.block.size", "50000")
+    filled.spark.conf.set("parquet.block.size", "50000")
     try:
-        with writing(filled, "test"):
-            filled.append(FEATURES, copy)
+        copy.write.format("delta").mode("append").save(filled.folder(FEATURES).uri)
     finally:
-        hadoop.unset("parquet.block.size")
-    assert pq.read_metadata(filled.files(FEATURES, dataset=ODD_NAME)[0].location.path).num_row_groups > 3
-    if listed == "in the log":
-        for checksum in Path(filled.folder(FEATURES).path).glob("_delta_log/*.crc"):
-            checksum.unlink()
-    assert filled.count(FEATURES, dataset=ODD_NAME) == len(rows(filled, "hearthstone.features", dataset="synthetic"))
+        filled.spark.conf.unset("parquet.block.size")
+    stored = filled.open(FEATURES)
+    assert pq.read_metadata((stored.folder / stored.files_in({"dataset": ODD_NAME})[0].path).path).num_row_groups > 3
+    assert stored.count({"dataset": ODD_NAME}) == len(rows(filled, "hearthstone.features", dataset="synthetic"))
     for seed, share in enumerate((0.001, 0.3, 1)):
         is_chosen = F.pmod(F.xxhash64("gamestate_id", F.lit(seed)), F.lit(1000)) < 1000 * share
-        located = filled.locate(FEATURES, dataset=[ODD_NAME, "synthetic-later"]).where(is_chosen)
+        chosen = reader.scan(filled.spark, stored, {"dataset": [ODD_NAME, "synthetic-later"]}, True).where(is_chosen)
+        assert "_file" in chosen.columns
         expected = through_python(by_delta(filled, FEATURES).where("dataset != 'synthetic'").where(is_chosen))
-        assert through_python(wide.by_file(located) if seed else located.repartition(2)) == expected != []
+        assert through_python(regroup(chosen, FEATURES.key) if seed else chosen.repartition(2)) == expected != []
 
 
 def test_a_table_of_many_partitions_has_the_same_columns_and_rows(demo, monkeypatch):
     few = demo.read(PREDICTIONS)
-    monkeypatch.setattr(tables, "MOST_LISTED_PARTITIONS", 0)
+    monkeypatch.setattr(reader, "MAX_DIRECT_PARTITIONS", 0)
     many = demo.read(PREDICTIONS)
     assert (few.dtypes, sorted(few.collect())) == (many.dtypes, sorted(many.collect()))
     assert [field.metadata for field in few.schema] == [field.metadata for field in many.schema]
     assert demo.read(PREDICTIONS, dataset="nope").count() == 0
 
 
-@pytest.mark.parametrize("most", [6, 0], ids=["listed", "by Delta"])
-def test_a_frame_keeps_the_rows_of_the_time_it_was_read(lake, monkeypatch, most):
-    monkeypatch.setattr(tables, "MOST_LISTED_PARTITIONS", most)
+@pytest.mark.parametrize("partitions", [6, 0], ids=["directly", "by Delta"])
+def test_a_frame_keeps_the_rows_of_the_time_it_was_read(lake, monkeypatch, partitions):
+    monkeypatch.setattr(reader, "MAX_DIRECT_PARTITIONS", partitions)
     with writing(lake, "test"):
-        lake.append(MODELS, [{"model_id": "a"}])
+        lake.writer(MODELS).append([{"model_id": "a"}])
         earlier = lake.read(MODELS)
-        lake.append(MODELS, [{"model_id": "b"}])
+        lake.writer(MODELS).append([{"model_id": "b"}])
     assert (earlier.count(), lake.read(MODELS).count()) == (1, 2)
 
 
-def test_rows_are_swapped_in_files_that_compaction_wrote(filled):
-    with writing(filled, "test"):
-        for table in (MODELS, DRIFT):
-            filled.delta(table).optimize().executeCompaction()
-    before = {name: rows(filled, name) for name in ("ops.models", "ops.drift")}
-    api.run(filled, "dota check", dataset="synthetic-later", against="synthetic")
-    after = rows(filled, "ops.drift")
-    assert (len(after), len({row["run_id"] for row in after} - {row["run_id"] for row in before["ops.drift"]})) == (
-        len(before["ops.drift"]),
-        1,
-    )
-    (dota,) = rows(filled, "ops.models", game="dota")
-    with writing(filled, "test"):
-        filled.upsert(MODELS, [dota | {"recipe": "other"}])
-    assert rows(filled, "ops.models", game="dota") == [dota | {"recipe": "other"}]
-    assert rows(filled, "ops.models", game="hearthstone") == [row for row in before["ops.models"] if row != dota]
+def test_spark_and_delta_rs_read_each_others_checkpoints(lake):
+    def stored():
+        by_each = [by_delta(lake, PREDICTIONS), reader.scan(lake.spark, lake.open(PREDICTIONS), {})]
+        return [sorted(row.gamestate_id for row in frame.collect()) for frame in by_each]
 
-
-def test_a_table_with_deletion_vectors_is_read_right_or_not_at_all(filled):
-    name = f"delta.`{filled.folder(FEATURES).uri}`"
-    filled.spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES (delta.enableDeletionVectors = true)")
-    filled.spark.sql(f"DELETE FROM {name} WHERE gamestate_id > 5")
-    assert filled.read(FEATURES, dataset="synthetic").count() == 5
-    with pytest.raises(MatchlakeError, match="reader version 1"):
-        filled.count(FEATURES)
+    with writing(lake, "test"):
+        writer = lake.writer(PREDICTIONS)
+        for number in range(1, 3):
+            writer.append([{"dataset": ODD_NAME, "model_id": "m", "gamestate_id": number}])
+        edit(lake, PREDICTIONS.name, "ALTER TABLE {} SET TBLPROPERTIES (delta.checkpointInterval = 2)", "OPTIMIZE {}")
+        for number in range(3, 6):
+            writer.append([{"dataset": "plain", "model_id": "m", "gamestate_id": number}])
+        log = lake.folder(PREDICTIONS) / "_delta_log"
+        assert sum(file.name.endswith(".checkpoint.parquet") and file.name[0] != "." for file in log.listing()) >= 2
+        assert stored() == [[1, 2, 3, 4, 5]] * 2
+        writer.delete(dataset=ODD_NAME)
+        assert stored() == [[3, 4, 5]] * 2

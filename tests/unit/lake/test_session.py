@@ -1,0 +1,62 @@
+import random
+
+import pytest
+
+from matchlake import api
+from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.lake.spark import cluster, session, settings
+
+
+@pytest.mark.parametrize(("reply", "message"), [(None, "no Java found"), ('openjdk version "25.0.1"', "is Java 25")])
+def test_a_missing_or_unsuitable_java_is_named(tmp_path, monkeypatch, reply, message):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    if reply:
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin/java").write_text(f"#!/bin/sh\necho '{reply}' >&2\n")
+        (tmp_path / "bin/java").chmod(0o755)
+    with pytest.raises(MatchlakeError, match=message):
+        session.check_java()
+
+
+def test_spark_3_5_and_4_are_supported_and_no_other():
+    assert (session.check_spark("3.5.10"), session.check_spark("4.2.0")) == ((11, 17), (17, 21))
+    for version in ("3.4.4", "3.50.0", "5.0.0"):
+        with pytest.raises(UsageError, match=r"use Spark 3\.5 or 4"):
+            session.check_spark(version)
+
+
+def test_spark_connect_is_refused_before_the_lake_is_touched(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_REMOTE", "sc://127.0.0.1")
+    with pytest.raises(UsageError, match="Spark Connect"):
+        api.Lake(tmp_path / "lake")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_a_jvm_settings_come_from_the_files_and_the_submit_arguments(tmp_path, monkeypatch):
+    monkeypatch.setattr(settings, "jvm_settings", dict)
+    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
+    monkeypatch.setenv(
+        "PYSPARK_SUBMIT_ARGS", "--conf 'spark.hadoop.c=from arguments' --conf=spark.hadoop.d=${env.D} pyspark-shell"
+    )
+    monkeypatch.setenv("D", "from a variable")
+    (tmp_path / "spark-defaults.conf").write_text("# note\nspark.hadoop.b  from defaults\nspark.hadoop.c=lost\n")
+    properties = "".join(f"<property><name>{name}</name><value>from xml</value></property>" for name in "ab")
+    (tmp_path / "core-site.xml").write_text(f"<configuration>{properties}</configuration>")
+    assert settings.hadoop_settings() == {
+        "a": "from xml",
+        "b": "from defaults",
+        "c": "from arguments",
+        "d": "from a variable",
+    }
+
+
+def test_the_peak_overlap_of_tasks_on_some_slots_is_the_number_of_slots():
+    dice = random.Random(1)
+    for slots in range(1, 9):
+        spans = []
+        for _ in range(slots):
+            start = dice.uniform(0, 0.9)
+            for _ in range(dice.randint(1, 3)):
+                spans.append((start, start + 1))
+                start += 1 + dice.uniform(0, 0.1)
+        assert cluster.peak_overlap(spans) == slots
