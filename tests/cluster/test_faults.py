@@ -1,6 +1,5 @@
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from services import wait_for
 
 from matchlake.demo import card_games
 from matchlake.lake.folder import LakeFolder
+from matchlake.lake.location import Location
 from matchlake.lake.models import registry
 
 # In the order in which a run reaches them, so that each run gets a little further than the last.
@@ -87,8 +87,8 @@ def test_a_run_on_s3_is_completed_after_a_kill_and_an_outage(start, store, s3_in
     assert interrupted.output.splitlines()[-1].startswith("error: ")
     assert "\tat " not in interrupted.output
     store.start()
+    wait_for(lambda: not Location.of("s3a://matchlake/ready").write(b"again"))
     wait_for(lambda: LakeFolder(lake).marker.read())
-    time.sleep(2)
 
     start("matchlake", *command).succeeds()
     assert_same_tables(lake, local_lake)

@@ -52,7 +52,10 @@ class Lease:
         self._write_claim()
         claims = self._claim.parent.listing()
         now = claims.pop(self._claim).mtime
-        if any((now - claim.mtime).total_seconds() <= self._seconds for claim in claims.values()):
+        is_contested = any((now - claim.mtime).total_seconds() <= self._seconds for claim in claims.values())
+        # A store that is waking up may take most of a lease to write the claim.
+        is_fresh = time.time() - self._renewed < self._seconds / 4
+        if is_contested or not is_fresh:
             self._claim.delete()
             return False
         for dead in claims:

@@ -20,15 +20,25 @@ def test_a_lock_has_one_holder_until_released(tmp_path, kind):
 
 
 def test_a_lease_that_is_not_renewed_stops_its_holder_and_frees_the_lake(tmp_path, monkeypatch):
-    monkeypatch.setenv("MATCHLAKE_LEASE_SECONDS", "0.3")
+    monkeypatch.setenv("MATCHLAKE_LEASE_SECONDS", "1")
     stalled, successor = lock.Lease(Location.of(tmp_path)), lock.Lease(Location.of(tmp_path))
     monkeypatch.setattr(stalled._renewer, "start", lambda: None)
     assert stalled.try_acquire()
-    time.sleep(0.4)
+    time.sleep(1.1)
     with pytest.raises(MatchlakeError, match="lapsed"):
         stalled.verify()
     assert successor.try_acquire()
     successor.release()
+
+
+def test_a_claim_that_the_store_was_slow_to_write_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("MATCHLAKE_LEASE_SECONDS", "2")
+    lease, write = lock.Lease(Location.of(tmp_path)), Location.write
+    with monkeypatch.context() as slow:
+        slow.setattr(Location, "write", lambda *arguments: (time.sleep(0.6), write(*arguments)))
+        assert not lease.try_acquire()
+    assert lease.try_acquire()
+    lease.release()
 
 
 def test_a_lease_that_is_lost_while_rows_are_written_stops_their_commit(tmp_path, monkeypatch):
