@@ -25,13 +25,16 @@ def run(
     lake.require_existing()
     with writing(lake, "datasets drop", dataset):
         holder = _holder(lake, dataset, [GAMES[game]] if game else list(GAMES.values()))
-        for table in (FILES, QUARANTINE, DRIFT):
-            lake.writer(table).delete(game=holder.name, dataset=dataset)
+        of_dataset = {"dataset": dataset}
+        # The source table goes last, so that a drop that was killed can be run again.
+        deletions = [(table, of_dataset | {"game": holder.name}) for table in (FILES, QUARANTINE, DRIFT)]
+        deletions += [(table, of_dataset) for table in holder.dataset_tables]
+        for table, rows in deletions:
+            lake.writer(table).require_deletable(**rows)
         if holder.dataset_folder:
             holder.dataset_folder(lake, dataset).delete()
-        # The source table goes last, so that a drop that was killed can be run again.
-        for table in holder.dataset_tables:
-            lake.writer(table).delete(dataset=dataset)
+        for table, rows in deletions:
+            lake.writer(table).delete(**rows)
     return Summary(f"Dropped the {holder.name} dataset {dataset}", {"game": holder.name, "dataset": dataset})
 
 

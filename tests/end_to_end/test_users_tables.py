@@ -200,8 +200,15 @@ def test_a_corrected_draft_and_a_corrected_name_show_everywhere(filled):
     )
 
 
-def test_a_repeated_key_and_a_lost_column_are_named(lake, tmp_path):
+def test_a_missing_value_a_repeated_key_and_a_lost_column_are_named(lake, tmp_path):
     ingest(lake, tmp_path / "a.json", [snapshot(1), snapshot(2)])
+    edit(lake, SNAPSHOTS, "UPDATE {} SET player.hero.hp = NULL WHERE gamestate_id = 2")
+    with pytest.raises(MatchlakeError, match=r"gamestate_id 2, player\.hero\.hp is missing"):
+        ingest(lake, tmp_path / "a.json", [snapshot(3)])
+    api.run(lake, "dota ingest", paths=write(tmp_path / "b.json", drafts.matches(1, seed=1)), dataset="d")
+    edit(lake, "dota.matches", "INSERT INTO {} (dataset, match_id) VALUES ('d', 7)")
+    with pytest.raises(MatchlakeError, match="match_id 7, there is no draft"):
+        api.run(lake, "dota ingest", paths=str(tmp_path / "b.json"), dataset="d")
     edit(lake, SNAPSHOTS, "INSERT INTO {0} SELECT * FROM {0} WHERE gamestate_id = 2")
     with pytest.raises(MatchlakeError, match="several rows with dataset 'd' and gamestate_id 2"):
         ingest(lake, tmp_path / "a.json", [snapshot(3)])

@@ -131,4 +131,6 @@ def _set_up_logging(verbose: bool) -> None:
     if not verbose:
         warnings.simplefilter("ignore")
         logging.getLogger().addHandler(logging.NullHandler())
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # PySpark 4's stack traces.
+            logging.getLogger(name).disabled = True
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

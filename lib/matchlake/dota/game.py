@@ -107,7 +107,13 @@ def _match_ids(lake: Lake, datasets: list[str]) -> list[int]:
 DOTA = Game(
     name=GAME,
     records=MATCH_FILES,
-    derivation=Derivation(source=MATCHES, target=PICKS_BANS, inputs=("match_id", "picks_bans"), compute=load.steps_of),
+    derivation=Derivation(
+        source=MATCHES,
+        target=PICKS_BANS,
+        inputs=("match_id", "picks_bans"),
+        compute=load.steps_of,
+        faults=load.faults_of,
+    ),
     feed=DotaFeed,
     items="heroes",
     rows="matches",

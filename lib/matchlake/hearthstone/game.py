@@ -10,7 +10,7 @@ import msgspec
 
 from matchlake.game import Comparison, Feed, Game, Retrain
 from matchlake.hearthstone.features import extraction
-from matchlake.hearthstone.ingest import load
+from matchlake.hearthstone.ingest import load, validity
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.tables import FEATURES, GAME, PREDICTIONS, SNAPSHOTS
 from matchlake.intake.sources import Source
@@ -65,6 +65,7 @@ HEARTHSTONE = Game(
         target=FEATURES,
         inputs=("gamestate_id", "game_id", "decision", "turn", "player", "opponent"),
         compute=extraction.compute,
+        faults=validity.faults,
         copied=("game_id", "decision"),
         results=(PREDICTIONS,),
         version=1,

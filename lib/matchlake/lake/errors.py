@@ -4,6 +4,7 @@ import os
 import re
 
 SECRET_NAME = re.compile(r"secret|password|token|api.?key|access.?key", re.IGNORECASE)
+RAISED_IN_WORKER = re.compile(r"^matchlake\.lake\.errors\.\w+: (.*)", re.MULTILINE)
 _secrets: set[str] = set()
 
 
@@ -35,6 +36,14 @@ class DataRefused(MatchlakeError):
     status = "blocked"
 
 
+def seconds_in(variable: str, default: float) -> float:
+    """A length of time that the user may set in an environment variable."""
+    try:
+        return float(os.environ.get(variable, default))
+    except ValueError:
+        raise UsageError(f"{variable} must be a number of seconds") from None
+
+
 def keep_secret(settings: dict[str, str]) -> None:
     """Have `redact` hide the credentials among these settings."""
     _secrets.update(value for name, value in settings.items() if SECRET_NAME.search(name) and len(value) >= 6)
@@ -58,7 +67,7 @@ def describe(error: BaseException) -> str:
     # delta-rs gives each cause a line of its own, in colour.
     text = re.sub(r"\s*\n\s*↳", ":", re.sub(r"\x1b\[[\d;]*m", "", text))
     # A failure in a worker or in the JVM arrives wrapped in several others.
-    if own := re.search(r"^matchlake\.lake\.errors\.\w+: (.*)", text, re.MULTILINE):
+    if own := RAISED_IN_WORKER.search(text):
         return redact(own[1])
     causes = re.findall(r"^(?:Caused by: |: )?([\w.$]+(?:Error|Exception): .*)", text, re.MULTILINE)
     line = causes[-1] if causes else f"{type(error).__name__}: {text}".splitlines()[0]

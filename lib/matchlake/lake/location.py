@@ -32,12 +32,15 @@ class Location:
         """Call it on the driver, where the user's settings are."""
         text = os.fspath(given)
         uri = URI.fullmatch(text)
-        if not uri or uri["scheme"].lower() == "file":
-            path = os.path.abspath(os.path.expanduser(re.sub(r"(?i)^file:(//)?", "", text)))
-            return cls(f"file:{path}", PlainStore(), path)
+        if not uri:
+            return cls._on_disk(text.removeprefix("file:"))
         scheme, authority, path = uri["scheme"].lower(), uri["authority"] or "", uri["path"]
         if re.search(r":.*@", authority + path):
             raise UsageError("a URI must not hold credentials; give them in Spark's settings or the environment")
+        if scheme == "file":
+            if authority not in ("", "localhost"):
+                raise UsageError(f"{text} names another host; write a path, or file:///PATH")
+            return cls._on_disk(path or "/")
         if scheme not in SCHEMES:
             supported = ", ".join(f"{name}://" for name in SCHEMES)
             raise UsageError(f"cannot use {text}: {scheme}: is not supported; give a path, or one of {supported}")
@@ -53,6 +56,11 @@ class Location:
         if not location.info().is_file:
             raise UsageError(f"{location} is not a file")
         return location
+
+    @classmethod
+    def _on_disk(cls, path: str) -> "Location":
+        absolute = os.path.abspath(os.path.expanduser(path))
+        return cls(f"file:{absolute}", PlainStore(), absolute)
 
     def __truediv__(self, name: str) -> "Location":
         return Location(f"{self.uri}/{name}", self.store, f"{self.path}/{name}")

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 import random
 import threading
 import time
@@ -10,7 +9,7 @@ import uuid
 
 import filelock
 
-from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.errors import MatchlakeError, describe, seconds_in
 from matchlake.lake.location import Location
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,7 @@ class Lease:
 
     def __init__(self, root: Location) -> None:
         self._claim = root / "_leases" / uuid.uuid4().hex
-        self._seconds = float(os.environ.get("MATCHLAKE_LEASE_SECONDS", 60))
+        self._seconds = seconds_in("MATCHLAKE_LEASE_SECONDS", 60)
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
         self._renewed = 0.0
@@ -93,10 +92,13 @@ class Lease:
 
 def acquire(root: Location) -> DiskLock | Lease:
     lock = DiskLock(root) if root.is_local else Lease(root)
-    wait = float(os.environ.get("MATCHLAKE_LOCK_WAIT", 120))
+    wait = seconds_in("MATCHLAKE_LOCK_WAIT", 120)
     deadline = time.monotonic() + wait
-    if lock.try_acquire():
-        return lock
+    try:
+        if lock.try_acquire():
+            return lock
+    except OSError as error:
+        raise MatchlakeError(f"this command writes to {root}, and cannot: {describe(error)}") from error
     log.info("Another run is writing to %s; waiting up to %.0f s", root, wait)
     while time.monotonic() < deadline:
         time.sleep(random.uniform(0.2, 1.5))

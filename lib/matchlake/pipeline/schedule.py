@@ -63,16 +63,18 @@ class Schedule:
                 self.steps.take("ingest", lambda: self.feed.ingest(self.lake, files, self._validity_suite))
         if self.feed.service:
             self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self._validity_suite))
-        with self.steps.isolated("compare"):
-            if not self._is_settled():
-                self._apply_and_retrain()
+        source = self.game.records.table
+        with self.steps.isolated("derive"):
+            if self._is_settled():
+                return
+            # Taken first, so that an edit that someone makes during the run is not taken for handled.
+            source_version = self.lake.version(source)
+            self.lake.derive_from(source)
+            if self.lake.count(source, dataset=self.feed.dataset):
+                with self.steps.isolated("compare"):
+                    self._apply_and_retrain(source_version)
 
-    def _apply_and_retrain(self) -> None:
-        # Taken first, so that an edit that someone makes during the run is not taken for handled.
-        source_version = self.lake.version(self.game.records.table)
-        self.lake.derive_from(self.game.records.table)
-        if not self.lake.count(self.game.records.table, dataset=self.feed.dataset):
-            return
+    def _apply_and_retrain(self, source_version: int) -> None:
         champion = promotion.champion(self.lake, self.game.name)
         if champion:
             promotion.promote(self.lake, champion)

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from lakes import column, rows
+from lakes import column, delta, released, rows
 
 from matchlake import api
-from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.lake.errors import DataRefused, MatchlakeError, UsageError
 from matchlake.lake.runs import writing
 
 DEAD_RUN = "20260101T000000000-abcd"
@@ -42,6 +42,19 @@ def test_a_lake_that_a_newer_matchlake_took_over_meanwhile_is_left_alone(tmp_pat
     with pytest.raises(MatchlakeError, match="upgrade matchlake"), writing(lake, "test"):
         pass
     assert not (tmp_path / "ops").exists()
+
+
+def test_a_drop_that_an_append_only_table_refuses_deletes_nothing(tmp_path):
+    lake = api.Lake(released(tmp_path))
+    for name in ("ops.models", "dota.matches"):
+        delta(lake, name).alter.set_table_properties({"delta.appendOnly": "true"})
+    names = ("ops.models", "ops.files", "dota.hero_embeddings", "dota.picks_bans")
+    before = [len(rows(lake, name)) for name in names], api.run(lake, "models list").text
+    with pytest.raises(DataRefused, match=r"ops\.models is append-only"):
+        api.run(lake, "models drop", model_id=column(lake, "ops.models", "model_id", recipe="blog")[0])
+    with pytest.raises(DataRefused, match=r"dota\.matches is append-only"):
+        api.run(lake, "datasets drop", dataset="pro")
+    assert ([len(rows(lake, name)) for name in names], api.run(lake, "models list").text) == before
 
 
 @pytest.mark.parametrize("name", ["__HIVE_DEFAULT_PARTITION__", "", " a", "a\n", "é" * 41])

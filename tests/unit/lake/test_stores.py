@@ -142,6 +142,7 @@ def test_a_setting_that_only_hadoop_could_follow_is_refused_by_name(aws, hadoop,
         ("dbfs:/x", "dbfs: is not supported"),
         ("wasbs://c/x", "wasbs: is not supported"),
         ("hdfs:/x", "write hdfs://NAME/x"),
+        ("file://host/x", "names another host"),
         ("S3:/bucket/x", "names no bucket"),
     ],
 )
@@ -152,5 +153,5 @@ def test_a_uri_is_never_taken_for_a_local_folder(uri, message):
 
 def test_a_path_with_a_colon_is_a_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    given = ("12:30.json", "run:1/a", f"file:{tmp_path}/a", f"file://{tmp_path}/a")
-    assert [Location.of(path).path for path in given] == [f"{tmp_path}/{name}" for name in (*given[:2], "a", "a")]
+    given = ("12:30.json", "run:1/a", f"file:{tmp_path}/a", f"file://{tmp_path}/a", f"file://localhost{tmp_path}/a")
+    assert [Location.of(path).path for path in given] == [f"{tmp_path}/{name}" for name in (*given[:2], "a", "a", "a")]

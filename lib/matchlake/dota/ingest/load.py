@@ -1,9 +1,10 @@
 """Drafts, heroes, teams and patches into the lake."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
 
@@ -40,6 +41,16 @@ def steps_of(matches: pa.Table) -> pa.Table:
     drafts = matches["picks_bans"].combine_chunks()
     steps = pa.Table.from_struct_array(drafts.flatten())
     return steps.add_column(0, "match_id", matches["match_id"].take(drafts.value_parent_indices()))
+
+
+def faults_of(matches: pa.Table) -> Iterator[tuple[np.ndarray, str]]:
+    """What ingest never stores, and a user's edit may: which matches have each fault, and what it is."""
+    drafts = matches["picks_bans"].combine_chunks()
+    yield drafts.is_null().to_numpy(zero_copy_only=False), "there is no draft"
+    match_index, steps = drafts.value_parent_indices().to_numpy(), drafts.flatten()
+    for name, values in zip(steps.type.names, steps.flatten(), strict=True):
+        lacks_value = values.is_null().to_numpy(zero_copy_only=False)
+        yield np.bincount(match_index[lacks_value], minlength=len(matches)) > 0, f"a step of the draft has no {name}"
 
 
 def inbox_of(lake: Lake, dataset: str) -> Location:

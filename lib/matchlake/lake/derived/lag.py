@@ -16,7 +16,7 @@ Stamp = dict[str, Any]
 
 
 class Remedy(Enum):
-    # The source has new files, and the target lacks only their rows.
+    # A job has added files to the source, and the target lacks only their rows.
     APPEND = auto()
     # The target's rows are right, but some may be missing or have a gap in a copied column.
     COMPLETE = auto()
@@ -121,7 +121,7 @@ def _remedy(source: TableVersion, of_source: Changes, of_target: Changes, suspec
     if suspect_results:
         return Remedy.RECOMPUTE
     if of_target == UNCHANGED and of_source.is_known and not of_source.removed_files:
-        return Remedy.APPEND if source.is_plain() else Remedy.COMPLETE
+        return Remedy.APPEND if source.is_plain() and not of_source.edits else Remedy.COMPLETE
     return Remedy.RECOMPUTE if of_source.edits or of_target.edits else Remedy.COMPLETE
 
 

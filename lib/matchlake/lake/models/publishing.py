@@ -63,6 +63,9 @@ def pin(lake: Lake, game: str, model_id: str | None) -> None:
 
 
 def drop(lake: Lake, model: registry.StoredModel) -> None:
+    """Delete a model, with its rows in every table."""
+    for table in tables_with("model_id"):
+        lake.writer(table).require_deletable(model_id=model.id)
     lake.run.lock.verify()
     (model.folder / registry.MANIFEST).delete()
     remove_unfinished(lake)
@@ -70,9 +73,11 @@ def drop(lake: Lake, model: registry.StoredModel) -> None:
 
 
 def remove_unfinished(lake: Lake) -> None:
+    """Delete what there is of the models that a killed run was writing or dropping."""
     for folder in registry.unfinished(lake):
         for table in tables_with("model_id"):
-            lake.writer(table).delete(model_id=folder.name)
+            if not lake.open(table).is_append_only:  # There the rows stay, or no job could run again.
+                lake.writer(table).delete(model_id=folder.name)
         folder.delete()
 
 

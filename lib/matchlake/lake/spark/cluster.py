@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from pyspark.sql import SparkSession
 
-from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.lake.errors import MatchlakeError, UsageError, seconds_in
 from matchlake.lake.location import Location
 from matchlake.lake.spark.session import is_local
 
@@ -100,7 +100,7 @@ def _unless_stuck(spark: SparkSession, action: Callable[[], Result]) -> Result:
     """Run a short Spark job, and give up if no executor takes it."""
     if is_dynamic(spark):  # Executors come when there is work, and that may take any time.
         return action()
-    seconds = float(os.environ.get("MATCHLAKE_EXECUTOR_WAIT", 120))
+    seconds = seconds_in("MATCHLAKE_EXECUTOR_WAIT", 120)
     group = uuid.uuid4().hex
 
     def run() -> Result:

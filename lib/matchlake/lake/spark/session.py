@@ -136,10 +136,14 @@ def has_class(spark: SparkSession, name: str, static_method: str) -> bool:
 
     Spark looks the method up to plan this query, which is never run.
     """
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)  # PySpark 4 logs each failed query as an error.
     try:
         spark.sql(f"SELECT java_method('{name}', '{static_method}', '')")
     except (PySparkException, Py4JJavaError):
         return False
+    finally:
+        logging.disable(disabled)
     return True
 
 

@@ -84,6 +84,10 @@ class TableVersion:
         prefix = "delta.constraints."
         return {name.removeprefix(prefix): sql for name, sql in self.properties.items() if name.startswith(prefix)}
 
+    @property
+    def is_append_only(self) -> bool:
+        return self.properties.get("delta.appendOnly", "false").lower() == "true"
+
     @cached_property
     def missing_columns(self) -> list[str]:
         """The columns and struct fields that the definition has, and the stored table lacks."""
@@ -117,7 +121,7 @@ class TableVersion:
             return can_append
         return (
             can_append
-            and self.properties.get("delta.appendOnly", "false").lower() != "true"
+            and not self.is_append_only
             # delta-rs fails to rewrite a table in such a folder.
             and not re.search(r"[\[\]|]", self.folder.uri)
             # It escapes other characters differently from Spark, so its `remove` would miss the file that Spark added.

@@ -42,9 +42,9 @@ log = logging.getLogger(__name__)
 SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 ATTEMPTS = 3
 TABLE_PROPERTIES = {"delta.checkpointInterval": "50"}
-# Delta's error classes for a commit that lost a race, and for one that a rule of the user's forbids.
+# Delta's error classes for a commit that lost a race, and for one that breaks a constraint.
 CONFLICT = re.compile(r"DELTA_CONCURRENT_|DELTA_METADATA_CHANGED|DELTA_PROTOCOL_CHANGED")
-FORBIDDEN = re.compile(r"\[(?:DELTA_VIOLATE_CONSTRAINT|DELTA_NOT_NULL_CONS|DELTA_CANNOT_MODIFY_APPEND_ONLY)\w*\] (.*)")
+FORBIDDEN = re.compile(r"\[(?:DELTA_VIOLATE_CONSTRAINT|DELTA_NOT_NULL_CONSTRAINT)\w*\] (.*)")
 
 
 class TableWriter:
@@ -170,8 +170,17 @@ class TableWriter:
         def directly(delta: DeltaTable) -> None:
             delta.delete(as_sql(equal), commit_properties=self._run_id())
 
-        if self._lake.open(self.table).files_in(equal):
+        stored = self._lake.open(self.table)
+        # Delta refuses a DELETE on an append-only table even if it matches no row.
+        has_rows = stored.count(equal) if stored.is_append_only else stored.files_in(equal)
+        if has_rows:
             self._commit(lambda _: self._spark_table().delete(matching(equal)), directly)
+
+    def require_deletable(self, **equal: Any) -> None:
+        """Refuse now what `delete` would. For a job that deletes from several tables, and must not stop half way."""
+        stored = self._lake.open(self.table)
+        if stored.is_append_only and stored.count(equal):
+            raise self._append_only_error()
 
     def delete_keys(self, keys: DataFrame, **partition: Any) -> None:
         """Delete the rows that have one of these keys."""
@@ -206,6 +215,8 @@ class TableWriter:
                         by_spark(stored)
                 return
             except Exception as error:
+                if "DELTA_CANNOT_MODIFY_APPEND_ONLY" in str(error):
+                    raise self._append_only_error() from error
                 if rule := FORBIDDEN.search(str(error)):
                     raise DataRefused(f"a rule on {self.table.name} forbids this write: {rule[1][:300]}") from error
                 if not isinstance(error, CommitFailedError) and not CONFLICT.search(str(error)):
@@ -222,6 +233,11 @@ class TableWriter:
     def _add_columns_by_spark(self, stored: TableVersion) -> None:
         no_rows = reader.read_files(self._lake.spark, self._folder, [], spark_schema(self.table.delta))
         no_rows.write.format("delta").mode("append").option("mergeSchema", True).save(self._folder.spark_uri)
+
+    def _append_only_error(self) -> DataRefused:
+        return DataRefused(
+            f"{self.table.name} is append-only, and this job must change rows in it; set its delta.appendOnly to false"
+        )
 
     def _run_id(self) -> CommitProperties:
         """Puts the run's id into the table's history."""
