@@ -12,7 +12,7 @@ from matchlake.dota.patches import patch_name
 from matchlake.dota.tables import MATCHES
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.spark.frames import collect_arrow
+from matchlake.lake.spark.frames import collect_few
 
 # Older matches than these add nothing that we could measure, and the cap bounds the driver's memory.
 MAX_MATCHES = 50_000
@@ -54,7 +54,7 @@ def collect_drafts(matches: DataFrame) -> Drafts:
         F.coalesce("dire_team_id", F.lit(UNKNOWN_TEAM)).alias("dire"),
         F.transform("picks_bans", _packed_step).alias("steps"),
     )
-    return drafts_of(collect_arrow(rows))[::-1]
+    return drafts_of(collect_few(rows))[::-1]
 
 
 def drafts_of(rows: pa.Table) -> Drafts:

@@ -48,7 +48,7 @@ def _datasets_repeating(rows: DataFrame, signatures: DataFrame) -> list[str]:
 
 
 def _exclude_by_id_or_matchup(rows: DataFrame, training_keys: DataFrame, is_suspect: Column) -> DataFrame:
-    games = training_keys.select(F.col("game_id").alias("trained_id"), "matchup").distinct()
+    games = training_keys.select(F.col("game_id").alias("trained_id"), "matchup").distinct().localCheckpoint()
     matchups = games.select("matchup").distinct()
     games_without_id = games.where(F.col("trained_id").isNull())
     same_matchup = splits.matchup() == F.col("matchup")

@@ -45,10 +45,19 @@ def collect_arrow(rows: DataFrame) -> pa.Table:
 
     serialised = rows.mapInArrow(serialise, "batch binary").collect()
     if not serialised:
-        return pa.schema(deltalake.Schema.from_json(rows.schema.json()).to_arrow()).empty_table()
+        return _arrow_schema(rows).empty_table()
     return pa.concat_tables(pa.ipc.open_stream(row.batch).read_all() for row in serialised)
+
+
+def collect_few(rows: DataFrame) -> pa.Table:
+    """`collect_arrow` by way of Row objects. For some thousands of rows, that is quicker than starting a worker."""
+    return pa.Table.from_pylist([row.asDict() for row in rows.collect()], _arrow_schema(rows))
 
 
 def collect(rows: DataFrame) -> pd.DataFrame:
     """`collect_arrow`, as a pandas frame."""
     return collect_arrow(rows).to_pandas()
+
+
+def _arrow_schema(rows: DataFrame) -> pa.Schema:
+    return pa.schema(deltalake.Schema.from_json(rows.schema.json()).to_arrow())
