@@ -1,17 +1,22 @@
 """What is timed: for each size, the input files and the commands, in an order in which each finds what it needs."""
 
 import gzip
-import json
 from itertools import chain, cycle, islice
 
 from matchlake.demo import card_games, drafts
+from matchlake.demo.files import write_lines
+from matchlake.lake.location import Location
 
 
 def write(file, records):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with gzip.open(file, "wt", 1) if file.suffix == ".gz" else file.open("w") as stream:
-        stream.writelines(json.dumps(record) + "\n" for record in records)
+    write_lines(Location.of(file), records)
     return file
+
+
+def gzipped(file):
+    archive = file.with_name(f"{file.name}.gz")
+    archive.write_bytes(gzip.compress(file.read_bytes(), 1))
+    return archive
 
 
 def snapshots(rows, seed, step=1, **options):
@@ -75,7 +80,7 @@ def odd_jobs(folder):
         write(folder / f"many/{number}.json", states[20 * number : 20 * number + 20])
     yield "hearthstone ingest (100,000 rows, 5,000 files)", [folder / "many", "--dataset", "many"]
     yield "hearthstone ingest (those files again)", [folder / "many", "--dataset", "many"]
-    archive = write(folder / "one.json.gz", repeated(states, "gamestate_id", 500_000))
+    archive = gzipped(write(folder / "one.json", repeated(states, "gamestate_id", 500_000)))
     yield "hearthstone ingest (500,000 rows, one .gz)", [archive, "--dataset", "archive"]
     later = write(folder / "later.json", snapshots(100_000, 2, cards=3300))
     yield "hearthstone ingest (100,000 rows, one file)", [later, "--dataset", "later"]
