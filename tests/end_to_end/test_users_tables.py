@@ -16,6 +16,7 @@ from matchlake.lake.runs import writing
 from matchlake.lake.tables.schema import Table
 from matchlake.lake.tables.version import TableVersion
 
+pytestmark = pytest.mark.slow
 SNAPSHOTS, FEATURES, PREDICTIONS = "hearthstone.snapshots", "hearthstone.features", "hearthstone.predictions"
 LATER = list(card_games.snapshots(100, seed=2, cards=30, game_ids=True))
 IN_LATER = "dataset = 'synthetic-later'"
@@ -119,7 +120,6 @@ def test_after_a_delete_and_an_update_only_what_changed_is_scored_again(filled, 
     assert np.loadtxt(tmp_path / "out.txt") == pytest.approx(stored, abs=1e-6)
 
 
-@pytest.mark.slow
 def test_restored_merged_and_repeated_rows_leave_one_right_prediction_for_each_snapshot(filled, tmp_path):
     def submission():
         api.run(filled, "hearthstone score", dataset="d", out=str(tmp_path / "out.txt"))
@@ -227,7 +227,6 @@ FEATURE_SETS = {
 TABLES = [SNAPSHOTS, FEATURES, PREDICTIONS, "ops.runs", "ops.files", "ops.models", "ops.metrics", "ops.drift"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("properties", FEATURE_SETS.values(), ids=FEATURE_SETS)
 def test_with_a_table_feature_on_every_job_gives_what_it_gives_without(filled, tmp_path, properties):
     before = by_id(filled, PREDICTIONS, "win_probability")
