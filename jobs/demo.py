@@ -37,7 +37,7 @@ def run(lake: Lake) -> Summary:
     if lake.marker.exists() and not inputs.exists():
         raise UsageError(f"{lake.root} holds other data; give the demo a lake of its own with --lake")
     files = write_all(inputs)
-    with suites.preloading(), writing(lake, "demo") as this:
+    with writing(lake, "demo") as this, suites.preloading(lake):
         this.details["synthetic"] = True
         log.info("Hearthstone, on synthetic games")
         results = [

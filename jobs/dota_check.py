@@ -27,7 +27,7 @@ def run(
         raise UsageError("say what to compare with: --against DATASET, or --against-patch PATCH")
     against = against or dataset
     expectations = suites.load("dota_shift", suite)
-    with suites.preloading(), writing(lake, "dota check", dataset):
+    with writing(lake, "dota check", dataset), suites.preloading(lake):
         reference = title(against, against_patch), shift.profile_of(select(lake, against, against_patch))
         return shift.check(
             lake, title(dataset, patch), select(lake, dataset, patch), reference, expectations, fail_on_shift

@@ -14,7 +14,7 @@ def run(
 ) -> Summary:
     """Flag unseen, vanished and rebalanced cards, shifts in the card distribution, and drift of features."""
     expectations = suites.load("hearthstone_shift", suite)
-    with suites.preloading(), writing(lake, "hearthstone check", dataset):
+    with writing(lake, "hearthstone check", dataset), suites.preloading(lake):
         sizes = lake.require(SNAPSHOTS, [*dataset, *against])
         reference_rows = lake.scan(FEATURES, addresses=True, dataset=against)
         reference = ", ".join(against), profile_of(reference_rows, sum(sizes[name] for name in against))

@@ -28,7 +28,7 @@ def stage(lake: Lake, record_format: Format, dataset: str, sources: Sequence[Sou
     check_rules(rules, empty_record)
     reject_folder = lake.scratch / "rejects"
     stager = Stager(record_format, rules, dataset, lake.folder(record_format.table), reject_folder)
-    with suites.preloading():
+    with suites.preloading(lake):
         tally = _read_on_executors(lake, stager, sources)
     batch = Batch(lake, record_format, dataset, sources, tally, reject_folder)
     with batch.discarded_on_error():

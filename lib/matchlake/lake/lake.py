@@ -52,12 +52,16 @@ class Lake(LakeFolder):
     def spark(self) -> SparkSession:
         running = self._given_session or SparkSession.getActiveSession()
         defaults = {} if running else self.root.store.spark_settings() | self.session_defaults
-        spark = running or session.start(self.root.uri.startswith("s3"), defaults)
+        spark = running or session.start(self.root.is_on_s3, defaults)
         session.check_session(spark)
         if not running:
             cluster.await_executors(spark)
         cluster.require_reachable(spark, self.root)
         return spark
+
+    def launch_jvm(self) -> None:
+        """Launch the JVM that `spark` will need, without waiting for a session."""
+        session.launch_jvm(self.root.is_on_s3)
 
     @property
     def has_used_spark(self) -> bool:

@@ -85,6 +85,10 @@ class Location:
         return self.uri.startswith("file:")
 
     @property
+    def is_on_s3(self) -> bool:
+        return self.uri.startswith("s3")
+
+    @property
     def delta_uri(self) -> str:
         """For delta-rs, which decodes a URI but takes a local path as it is."""
         return self.path if self.is_local else quote(self.uri, safe=":/@")

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
+from matchlake.lake.lake import Lake
+
 
 @contextlib.contextmanager
-def importing(*modules: str) -> Iterator[None]:
+def importing(lake: Lake, *modules: str) -> Iterator[None]:
     """Import these modules in the background.
 
     Code that needs one of them still imports it: that waits for the rest of it, or raises its error.
     """
+    # PySpark launches the JVM by a fork, which can deadlock with a thread that is importing.
+    lake.launch_jvm()
     importer = ThreadPoolExecutor(1)
     for module in modules:
         importer.submit(import_module, module)

@@ -35,9 +35,9 @@ class Verdict:
     unexpected: list[int]
 
 
-def preloading() -> contextlib.AbstractContextManager[None]:
+def preloading(lake: Lake) -> contextlib.AbstractContextManager[None]:
     """For the Spark work that comes before `judge`: Great Expectations takes seconds to import."""
-    return importing("great_expectations")
+    return importing(lake, "great_expectations")
 
 
 def load(name: str, own: str | None = None) -> Suite:

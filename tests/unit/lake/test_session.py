@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -60,3 +62,14 @@ def test_the_peak_overlap_of_tasks_on_some_slots_is_the_number_of_slots():
                 spans.append((start, start + 1))
                 start += 1 + dice.uniform(0, 0.1)
         assert cluster.peak_overlap(spans) == slots
+
+
+def test_the_jvm_is_launched_before_an_import_begins_in_the_background(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "from matchlake.lake.spark.settings import jvm_settings\nhad_jvm = bool(jvm_settings())"
+    )
+    code = (
+        "from matchlake import api\nfrom matchlake.lake.preloading import importing\n"
+        "with importing(api.Lake('lake'), 'slow'):\n    import slow\nprint(slow.had_jvm)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "True\n"

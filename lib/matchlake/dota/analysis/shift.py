@@ -36,7 +36,7 @@ def check_later_matches(
     lake: Lake, dataset: str, after_id: int, model: StoredModel, suite: suites.Suite, fail_on_shift: bool
 ) -> Summary:
     """Check the dataset's matches after this one against the model's training data."""
-    with suites.preloading():
+    with suites.preloading(lake):
         later = select(lake, [dataset]).where(F.col("match_id") > after_id)
         return check(lake, dataset, later, of_model(model), suite, fail_on_shift)
 

@@ -38,7 +38,7 @@ def train(
     """Train a model on a selection of matches, and publish it with its tables and validation metrics."""
     matches = select(lake, datasets, patches)
     version = lake.version(MATCHES)
-    with importing("matchlake.lake.models.networks"):
+    with importing(lake, "matchlake.lake.models.networks"):
         drafts = collect_drafts(matches)
     if len(drafts) < MIN_MATCHES:
         raise TooLittleData(

@@ -83,7 +83,7 @@ def score(
         checked, checked_count = lake.scan(FEATURES, addresses=True, dataset=dataset), total
 
     log.info("Checking %s snapshots against the model's training data", f"{checked_count:,}")
-    with suites.preloading():
+    with suites.preloading(lake):
         check = shift.check(lake, dataset, checked, checked_count, profile.of_model(model), suite, fail_on_shift)
     if pending:
         log.info("Scoring %s snapshots", f"{count:,}")

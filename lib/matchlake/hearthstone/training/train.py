@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     """Split the labelled rows, fit an encoder, run the recipe on a sample, and publish the model."""
     labelled = splits.labelled_rows(lake, datasets)
-    with importing(*RECIPES[settings.recipe].preload):
+    with importing(lake, *RECIPES[settings.recipe].preload):
         return _train(lake, labelled, datasets, settings)
 
 

@@ -55,9 +55,7 @@ LAUNCH_DEFAULTS = {
 
 def start(s3: bool = False, defaults: Mapping[str, str] | None = None) -> SparkSession:
     """A new session. `s3` adds the S3A connector, and `defaults` apply where the user has set nothing."""
-    check_spark(pyspark.__version__)
-    if not jvm_settings():
-        _launch_jvm(s3)
+    launch_jvm(s3)
     given = spark_settings()
     master = given.get("spark.master", "local")
     ours = DEFAULTS | dict(defaults or {})
@@ -160,7 +158,11 @@ def temporary_defaults(spark: SparkSession, defaults: Mapping[str, str]) -> Iter
             spark.conf.unset(name)
 
 
-def _launch_jvm(s3: bool) -> None:
+def launch_jvm(s3: bool) -> None:
+    """The first half of `start`, unless a JVM is running already."""
+    check_spark(pyspark.__version__)
+    if jvm_settings():
+        return
     check_java()
     own_arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "pyspark-shell")
     settings = _launch_settings(s3, own_arguments)
