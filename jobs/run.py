@@ -32,7 +32,7 @@ def run(
             schedule.run()
         taken = [step for of_game in steps for step in of_game.noted]
         this.details["steps"] = [f"{step['game']} {step['step']}: {step['status']}" for step in taken]
-        if taken and lake.has_used_spark:  # Compaction needs the JVM, and can wait for a run that needs it too.
+        if taken and lake.has_used_spark:  # Compaction may need the JVM, and can wait for a run that needs it too.
             upkeep.compact(lake, upkeep.COMMITS_BETWEEN_COMPACTIONS)
         return summary_of(steps, output)
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 from deltalake import DeltaTable
-from lakes import column, rows, table
+from lakes import column, delta, edit, rows, table
 from records import held, snapshot, write
 
 from matchlake import api
 from matchlake.command import printing
 from matchlake.lake.errors import UsageError
+from matchlake.lake.tables import writer
 from matchlake.lake.tables.schema import Table
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -127,6 +128,25 @@ def test_maintain_merges_files_and_removes_only_old_strays(filled):
     api.run(filled, "maintain")
     assert (column(filled, "ops.checks", "expectation"), len(DeltaTable(folder).file_uris())) == (before, 1)
     assert [(folder / f"part-{name}.parquet").exists() for name in ("old", "fresh")] == [False, True]
+
+
+@pytest.mark.parametrize(("driver_bytes", "engine"), [(2**20, "delta-rs"), (0, "Apache-Spark")])
+def test_merged_files_hold_the_same_rows_whoever_merges_them(lake, tmp_path, monkeypatch, driver_bytes, engine):
+    dataset = "é 100%/a=b"
+    for number in (1, 2):
+        file = write(tmp_path / f"{number}.json", [snapshot(number, hand=[held()])])
+        api.run(lake, "hearthstone ingest", paths=file, dataset=dataset)
+        if number == 1:
+            edit(lake, "hearthstone.snapshots", "ALTER TABLE {} ADD COLUMN note STRING")
+    before = sorted(lake.read("hearthstone.snapshots").collect())
+    monkeypatch.setattr(writer, "MAX_BYTES_MERGED_ON_DRIVER", driver_bytes)
+    assert api.run(lake, "maintain").details["fewer_files"]["hearthstone.snapshots"] == 1
+    assert next(iter(delta(lake, "hearthstone.snapshots").history()))["engineInfo"].startswith(engine)
+    by_delta = lake.spark.read.format("delta").load(f"{lake.root}/hearthstone/snapshots")
+    assert sorted(lake.read("hearthstone.snapshots").collect()) == sorted(by_delta.collect()) == before
+
+    api.run(lake, "hearthstone ingest", labels=write(tmp_path / "labels.txt", "10"), dataset=dataset)
+    assert column(lake, "hearthstone.features", "decision") == [0, 1]
 
 
 def test_the_report_shows_what_there_is_and_keeps_names_as_text(demo, lake, tmp_path):

@@ -1,6 +1,5 @@
 """The lake that each release wrote opens, whole, and goes on working."""
 
-import hashlib
 import json
 import os
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 from lakes import column, edit, released, rows
 from records import write
+from released.write_lake import answers, contents
 
 from matchlake import api
 from matchlake.demo import card_games, drafts
@@ -32,23 +32,10 @@ def files_of(folder):
     return {file: file.stat().st_mtime_ns for file in folder.rglob("*")}
 
 
-def digest(frame, columns):
-    lines = sorted(frame.select(*columns).toJSON().collect())
-    return {"columns": columns, "rows": len(lines), "sha256": hashlib.sha256("".join(lines).encode()).hexdigest()}
-
-
-def answers(lake, model):
-    if model["game"] == "dota":
-        (heroes,) = api.run(lake, "dota suggest", allies="1,2", enemies="3", model=model["model_id"]).details["answers"]
-        return {hero["name"]: hero["probability"] for hero in heroes}
-    scored = api.predict(lake, lake.read("hearthstone.features", dataset="later"), model["model_id"])
-    return {str(row.gamestate_id): row.win_probability for row in scored.collect()}
-
-
 def test_reading_finds_every_row_and_the_same_answers_and_writes_nothing(lake, expected, tmp_path):
     before = files_of(tmp_path / "lake")
-    for name, contents in expected["tables"].items():
-        assert digest(lake.read(name), contents["columns"]) == contents, name
+    for name, released_contents in expected["tables"].items():
+        assert contents(lake.read(name).select(released_contents["columns"])) == released_contents, name
     models = api.run(lake, "models list").details["models"]
     assert models == sorted(expected["models"], key=lambda model: model["model_id"])
     assert sorted(model["recipe"] for model in models) == ["blog", "default", "default", "fast", "paper"]

@@ -8,6 +8,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
+import numpy as np
 
 from matchlake.dota.ingest import load
 from matchlake.dota.ingest.matches import MATCH_FILES
@@ -76,7 +77,7 @@ class DotaFeed(Feed, kw_only=True):
 
     def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
         checked_id = max(model.manifest["newest_match_id"], notes.get("checked_match_id", 0))
-        newest_id = max(_match_ids(lake, [self.dataset]))
+        newest_id = int(_match_ids(lake, [self.dataset]).max())
         if newest_id <= checked_id:
             return Summary(f"{self.dataset}: no later match to check")
         from matchlake.dota.analysis.shift import check_later_matches
@@ -100,8 +101,8 @@ class DotaFeed(Feed, kw_only=True):
         return compare(lake, self.training_datasets, models, min_games)
 
 
-def _match_ids(lake: Lake, datasets: list[str]) -> list[int]:
-    return lake.read_arrow(MATCHES, ["match_id"], dataset=datasets)["match_id"].unique().to_pylist()
+def _match_ids(lake: Lake, datasets: list[str]) -> np.ndarray:
+    return lake.read_arrow(MATCHES, ["match_id"], dataset=datasets)["match_id"].unique().to_numpy()
 
 
 DOTA = Game(

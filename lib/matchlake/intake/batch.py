@@ -1,9 +1,8 @@
 """A staged batch: parsed, judged and written, but not yet part of any table."""
 
 import contextlib
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import deltalake
@@ -20,7 +19,7 @@ from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.spark.frames import spark_schema
-from matchlake.lake.tables.files import DataFile, write_file
+from matchlake.lake.tables.files import DataFile, write_file, write_on_executors
 from matchlake.lake.tables.reader import read_files
 
 # The columns that identify a staged row. Its place in its source does not: one position may hold several records.
@@ -98,16 +97,16 @@ class Batch:
         """Apply the edits file by file, so that only the edited columns pass through the JVM."""
         folder, key, partition = self.table_folder, self.format.table.key, {"dataset": self.dataset}
 
-        def rewrite(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def rewrite(batches: Iterable[pa.RecordBatch]) -> Iterator[DataFile]:
             for batch in batches:
                 for name, edits in zip(batch["staged_file"].to_pylist(), batch["edits"], strict=True):
                     rows = _with_edits(folder / name, pa.Table.from_struct_array(edits.values))
-                    yield pa.record_batch({"file": [json.dumps(asdict(write_file(folder, rows, key, partition)))]})
+                    yield write_file(folder, rows, key, partition)
 
         tasks = min(len(self.tally.row_files), 4 * self.lake.spark.sparkContext.defaultParallelism) or 1
         edits = F.collect_list(F.struct("staged_row", self.format.id, *self.format.fillable)).alias("edits")
         by_file = self.rows.repartition(tasks, "staged_file").groupBy("staged_file").agg(edits)
-        return [DataFile(**json.loads(row.file)) for row in by_file.mapInArrow(rewrite, "file string").collect()]
+        return write_on_executors(by_file, rewrite)
 
 
 def _with_edits(file: Location, edits: pa.Table) -> pa.Table:

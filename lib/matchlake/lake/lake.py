@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -100,20 +101,16 @@ class Lake(LakeFolder):
         return self._corrected(table, stored, lag, equal)
 
     def count(self, table: Table, not_null: str | None = None, **equal: Any) -> int:
-        try:
-            if not self._lag_to_make_up(table, equal):
+        if not self._lag_to_make_up(table, equal):
+            with suppress(NeedsSpark):
                 return super().count(table, not_null, **equal)
-        except NeedsSpark:
-            pass
         rows = self.scan(table, **equal)
         return rows.dropna(subset=[not_null]).count() if not_null else rows.count()
 
     def read_arrow(self, table: Table, columns: Sequence[str] | None = None, **equal: Any) -> pa.Table:
-        try:
-            if not self._lag_to_make_up(table, equal):
+        if not self._lag_to_make_up(table, equal):
+            with suppress(NeedsSpark):
                 return super().read_arrow(table, columns, **equal)
-        except NeedsSpark:
-            pass
         columns = columns or table.columns
         return conform(collect_arrow(self.scan(table, **equal).select(*columns)), table.arrow_of(columns))
 

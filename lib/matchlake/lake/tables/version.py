@@ -1,6 +1,7 @@
 """One version of a Delta table, as delta-rs reads it from the log. Nothing here needs a JVM."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ from matchlake.lake.tables.files import DataFile
 from matchlake.lake.tables.schema import Table, leaf_types
 
 NO_VERSION = -1
+SMALL_FILE_BYTES = 4 * 2**20
 # To rewrite is to update or delete rows.
 Access = Literal["read", "append", "rewrite"]
 
@@ -146,6 +148,12 @@ class TableVersion:
         """The files of the partitions that may hold rows with these values."""
         allowed = {name: allowed_values(value) for name, value in equal.items() if name in self.partition_columns}
         return [file for file in self.files if all(file.partition[name] in allowed[name] for name in allowed)]
+
+    def files_to_merge(self) -> list[DataFile]:
+        """The small files that share their partition with another."""
+        small = [file for file in self.files if file.size < SMALL_FILE_BYTES]
+        counts = Counter(tuple(file.partition.values()) for file in small)
+        return [file for file in small if counts[tuple(file.partition.values())] > 1]
 
     def datasets(self) -> set[str]:
         """The names of the datasets that have a file in the table."""

@@ -5,18 +5,16 @@ and any MERGE of rows that are on the executors, goes through Spark's Delta. Col
 values in the rows that stay.
 """
 
-import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 from delta.tables import DeltaMergeBuilder
 from delta.tables import DeltaTable as SparkDeltaTable
-from deltalake import CommitProperties, DeltaTable, write_deltalake
+from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import create_table_with_add_actions
 from pyspark.sql import DataFrame, DataFrameWriter
@@ -29,9 +27,9 @@ from matchlake.lake.spark.guard import only_while
 from matchlake.lake.spark.session import temporary_defaults
 from matchlake.lake.tables import reader
 from matchlake.lake.tables.conditions import as_sql
-from matchlake.lake.tables.files import DataFile, FileWriter, by_partition, conform
+from matchlake.lake.tables.files import DataFile, FileWriter, by_partition, conform, write_on_executors
 from matchlake.lake.tables.schema import Table
-from matchlake.lake.tables.version import Access, TableVersion
+from matchlake.lake.tables.version import SMALL_FILE_BYTES, Access, TableVersion
 
 if TYPE_CHECKING:
     from matchlake.lake.lake import Lake
@@ -42,6 +40,15 @@ log = logging.getLogger(__name__)
 SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
 ATTEMPTS = 3
 TABLE_PROPERTIES = {"delta.checkpointInterval": "50"}
+MAX_BYTES_MERGED_ON_DRIVER = 4 * SMALL_FILE_BYTES
+SNAPPY = WriterProperties(compression="SNAPPY")
+OPTIMIZE_SETTINGS = {
+    # Delta's default would rewrite every file below 1 GB, each time.
+    "spark.databricks.delta.optimize.minFileSize": str(SMALL_FILE_BYTES),
+    "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
+}
+# Vacuum would list each table in 10,000 tasks.
+VACUUM_SETTINGS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "8"}
 # Delta's error classes for a commit that lost a race, and for one that breaks a constraint.
 CONFLICT = re.compile(r"DELTA_CONCURRENT_|DELTA_METADATA_CHANGED|DELTA_PROTOCOL_CHANGED")
 FORBIDDEN = re.compile(r"\[(?:DELTA_VIOLATE_CONSTRAINT|DELTA_NOT_NULL_CONSTRAINT)\w*\] (.*)")
@@ -56,11 +63,7 @@ class TableWriter:
 
     def create(self) -> None:
         """Make sure that the table exists, with every column of its definition."""
-        stored = self._lake.open(self.table)
-        if not stored.exists:
-            self.append_files([])
-        elif stored.missing_columns:
-            self._commit(self._add_columns_by_spark, self._add_columns_directly, "append")
+        self._prepare(self._open())
 
     def append(self, rows: DataFrame | SmallRows) -> None:
         """Add rows. The table's columns that they lack are null."""
@@ -73,21 +76,16 @@ class TableWriter:
                     files.add(part, partition)
             return files.close()
 
-        def write_on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for file in write_files(batches):
-                yield pa.record_batch({"file": [json.dumps(asdict(file))]})
-
         if isinstance(rows, DataFrame):
-            written = rows.selectExpr(*self._own_columns(rows)).mapInArrow(write_on_executor, "file string").collect()
-            self.append_files([DataFile(**json.loads(row.file)) for row in written])
+            self.append_files(write_on_executors(rows.selectExpr(*self._own_columns(rows)), write_files))
         else:
             self.append_files(write_files([self._as_arrow(rows)]))
 
     def append_files(self, files: Sequence[DataFile]) -> None:
         """Add the rows of files that were written into the table's folder."""
-        actions = [file.as_add_action() for file in files]
 
         def directly(delta: DeltaTable) -> None:
+            actions = [file.as_add_action() for file in files]
             delta.create_write_transaction(
                 list(actions), "append", delta.schema(), self.table.partition, commit_properties=self._run_id()
             )
@@ -98,21 +96,11 @@ class TableWriter:
             for file in files:
                 (self._folder / file.path).delete()
 
-        if not self._lake.open(self.table).exists:
-            self._run.lock.verify()
-            create_table_with_add_actions(
-                self._folder.delta_uri,
-                self.table.delta,
-                actions,
-                partition_by=self.table.partition,
-                description=self.table.comment,
-                configuration=TABLE_PROPERTIES,
-                storage_options=self._folder.store.storage_options(),
-                commit_properties=self._run_id(),
-            )
+        stored = self._open()
+        if not stored.exists:
+            self._create_with(files)
         elif files:
-            self.create()
-            self._commit(by_spark, directly, "append")
+            self._commit(self._prepare(stored), by_spark, directly, "append")
 
     def replace(self, rows: SmallRows, **equal: str) -> None:
         """Swap the rows that have these values for new ones."""
@@ -126,8 +114,7 @@ class TableWriter:
             writer = self._spark_writer(self._lake.to_spark(new), stored).mode("overwrite")
             writer.option("replaceWhere", as_sql(equal, sql_text)).save(self._folder.spark_uri)
 
-        self.create()
-        self._commit(by_spark, directly)
+        self._commit(self._prepare(self._open()), by_spark, directly)
 
     def upsert(self, rows: DataFrame | SmallRows, **partition: Any) -> None:
         """Add rows, or update those with the same key. `partition` tells where the stored ones can be."""
@@ -143,11 +130,11 @@ class TableWriter:
             merge = self._spark_merge(incoming, stored, partition)
             merge.whenMatchedUpdate(set=values).whenNotMatchedInsert(values=values).execute()
 
-        self.create()
+        stored = self._prepare(self._open())
         if isinstance(new, DataFrame):
-            self._commit(by_spark)
+            self._commit(stored, by_spark)
         elif len(new):
-            self._commit(by_spark, directly)
+            self._commit(stored, by_spark, directly)
 
     def fill(self, rows: DataFrame, columns: Sequence[str], insert_new: bool = False, **partition: Any) -> None:
         """Give these columns a value in the stored rows that have none, from the rows with the same key."""
@@ -161,8 +148,7 @@ class TableWriter:
                 merge = merge.whenNotMatchedInsert(values=inserted)
             merge.execute()
 
-        self.create()
-        self._commit(by_spark)
+        self._commit(self._prepare(self._open()), by_spark)
 
     def delete(self, **equal: Any) -> None:
         """Delete the rows that have these values."""
@@ -170,30 +156,75 @@ class TableWriter:
         def directly(delta: DeltaTable) -> None:
             delta.delete(as_sql(equal), commit_properties=self._run_id())
 
-        stored = self._lake.open(self.table)
+        stored = self._open()
         # Delta refuses a DELETE on an append-only table even if it matches no row.
         has_rows = stored.count(equal) if stored.is_append_only else stored.files_in(equal)
         if has_rows:
-            self._commit(lambda _: self._spark_table().delete(matching(equal)), directly)
+            self._commit(stored, lambda _: self._spark_table().delete(matching(equal)), directly)
 
     def require_deletable(self, **equal: Any) -> None:
         """Refuse now what `delete` would. For a job that deletes from several tables, and must not stop half way."""
-        stored = self._lake.open(self.table)
+        stored = self._open()
         if stored.is_append_only and stored.count(equal):
             raise self._append_only_error()
 
     def delete_keys(self, keys: DataFrame, **partition: Any) -> None:
         """Delete the rows that have one of these keys."""
-        self._commit(lambda stored: self._spark_merge(keys, stored, partition).whenMatchedDelete().execute())
+
+        def by_spark(stored: TableVersion) -> None:
+            self._spark_merge(keys, stored, partition).whenMatchedDelete().execute()
+
+        self._commit(self._open(), by_spark)
 
     def optimize(self) -> None:
-        self._commit(lambda _: self._spark_table().optimize().executeCompaction())
+        """Merge small files. Spark takes seconds for any table, so the driver does it where they hold little."""
+
+        def directly(delta: DeltaTable) -> None:
+            delta.optimize.compact(
+                target_size=SMALL_FILE_BYTES, writer_properties=SNAPPY, commit_properties=self._run_id()
+            )
+
+        def by_spark(_: TableVersion) -> None:
+            with temporary_defaults(self._lake.spark, OPTIMIZE_SETTINGS):
+                self._spark_table().optimize().executeCompaction()
+
+        stored = self._open()
+        is_little = sum(file.size for file in stored.files_to_merge()) <= MAX_BYTES_MERGED_ON_DRIVER
+        self._commit(stored, by_spark, directly if is_little else None)
 
     def vacuum(self, hours: int) -> None:
-        self._commit(lambda _: self._spark_table().vacuum(hours))
+        with temporary_defaults(self._lake.spark, VACUUM_SETTINGS):
+            self._commit(self._open(), lambda _: self._spark_table().vacuum(hours))
+
+    def _open(self) -> TableVersion:
+        return self._lake.open(self.table)
+
+    def _prepare(self, stored: TableVersion) -> TableVersion:
+        """Create the table, or add the columns that it lacks. Gives the version that has them all."""
+        if not stored.exists:
+            self._create_with([])
+        elif stored.missing_columns:
+            self._commit(stored, self._add_columns_by_spark, self._add_columns_directly, "append")
+        else:
+            return stored
+        return self._open()
+
+    def _create_with(self, files: Sequence[DataFile]) -> None:
+        self._run.lock.verify()
+        create_table_with_add_actions(
+            self._folder.delta_uri,
+            self.table.delta,
+            [file.as_add_action() for file in files],
+            partition_by=self.table.partition,
+            description=self.table.comment,
+            configuration=TABLE_PROPERTIES,
+            storage_options=self._folder.store.storage_options(),
+            commit_properties=self._run_id(),
+        )
 
     def _commit(
         self,
+        stored: TableVersion,
         by_spark: Callable[[TableVersion], Any],
         directly: Callable[[DeltaTable], None] | None = None,
         access: Access = "rewrite",
@@ -203,7 +234,6 @@ class TableWriter:
         Delta refuses the commit if someone else has since changed what it depends on; it is then made afresh.
         """
         for _ in range(ATTEMPTS):
-            stored = self._lake.open(self.table)
             try:
                 if directly and stored.delta and stored.is_plain(access):
                     self._run.lock.verify()
@@ -223,10 +253,11 @@ class TableWriter:
                     raise
                 conflict = error
                 log.info("Someone else changed %s meanwhile; trying again", self.table.name)
+                stored = self._open()
         raise MatchlakeError(f"{self.table.name} keeps changing; run again later ({describe(conflict)})") from conflict
 
     def _add_columns_directly(self, delta: DeltaTable) -> None:
-        missing = {path.split(".")[0] for path in self._lake.open(self.table).missing_columns}
+        missing = {path.split(".")[0] for path in self._open().missing_columns}
         fields = [field for field in self.table.delta.fields if field.name in missing]
         delta.alter.add_columns(fields, commit_properties=self._run_id())
 
