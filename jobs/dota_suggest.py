@@ -11,7 +11,8 @@ from matchlake.dota.analysis.draft_requests import DraftOptions
 from matchlake.dota.heroes import Roster, team_names
 from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.tables import GAME
-from matchlake.intake.sources import one_file
+from matchlake.intake.files.finding import one_file
+from matchlake.intake.files.streams import read_all
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.summary import Summary
@@ -39,7 +40,7 @@ def run(
     options.check(has_file=bool(file))
     adviser = Adviser(DraftModel.load(registry.use(lake, GAME, model)), Roster.of(lake))
     if file:
-        content = sys.stdin.buffer.read() if file == "-" else one_file(file).open().read()
+        content = sys.stdin.buffer.read() if file == "-" else read_all(one_file(file))
         return suggest_for_file(adviser, content, top, role, output)
     return suggest_for_draft(adviser, options, team_names(lake), top, role, output)
 

@@ -1,18 +1,30 @@
 """Test records: a base, plus what the test is about."""
 
+import io
 import json
+import tarfile
+import zipfile
+from collections import defaultdict
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from matchlake.demo.card_games import FLAGS
+from matchlake.dota.ingest import assembly, references
 from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.ingest import snapshots
-from matchlake.intake import sources
+from matchlake.intake.files.finding import find
+from matchlake.intake.files.sources import FileSplit
+from matchlake.intake.files.tasks import plan_tasks
+from matchlake.intake.readers import record_files
 from matchlake.intake.reading import rules_of
+from matchlake.intake.records import RECORDS
 from matchlake.intake.staging import Stager
 from matchlake.intake.tally import Tally
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.location import Location
+from matchlake.lake.tables.files import write_file
 from matchlake.quality import suites
 
 NO_FLAGS = dict.fromkeys(FLAGS, False)
@@ -60,6 +72,27 @@ def write(path, records):
     return str(path)
 
 
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def tarred(files, compression="gz"):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode=f"w:{compression}") as archive:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text))
+    return content.getvalue()
+
+
+def as_parquet(records, **options):
+    pq.write_table(pa.Table.from_struct_array(pa.array(records)), content := io.BytesIO(), **options)
+    return content.getvalue()
+
+
 def feature_table(states):
     parsed = snapshots.parse(pa.array([as_lines([state]).encode() for state in states], pa.large_binary()))
     assert parsed.facts.read_error.isna().all()
@@ -71,16 +104,29 @@ def features_of(state):
 
 
 def staged(record_format, paths, folder, tasks=None):
-    """What the executors make of some files: the rows without their place, the rejects, and the tally."""
-    rules = rules_of(suites.load(f"{record_format.game}_validity"))
-    out = Location.of(folder / "staged")
+    """What the executors make of some files: the rows without their place, the rejects, and the tally.
+
+    Parts of records are brought together here, as Spark's shuffle would.
+    """
+    lake, out = LakeFolder(folder / "no lake"), Location.of(folder / ".staged")
+    stager = Stager(record_format, rules_of(suites.load(f"{record_format.game}_validity")), "d", out, out)
     tally = Tally()
-    for task in tasks or sources.plan_tasks(sources.find([str(path) for path in paths], record_format.kinds, out), 1):
-        tally.add(Stager(record_format, rules, "d", out, out).stage(task))
+
+    def read(files):
+        return [row for file in files for row in pq.read_table((out / file.path).path).to_pylist()]
+
+    for task in tasks or plan_tasks(find([str(path) for path in paths], record_format.kinds, lake), 1):
+        tally.add(stager.stage(task))
     if tally.error:
         raise tally.error
-    rows, rejects = (
-        [row for file in files for row in pq.read_table((out / file.path).path).to_pylist()]
-        for files in (tally.row_files, tally.reject_files)
-    )
-    return [{name: row[name] for name in row if name not in ("source", "position")} for row in rows], rejects, tally
+    parts = defaultdict(list)
+    for part in read(tally.part_files):
+        parts[part["part_of"]].append(part | {"state": "new"})
+    if parts:
+        names = references.hero_ids_by_name(lake, tally)
+        whole = [record for of_match in parts.values() for record in assembly.matches_of(of_match, names)]
+        file = write_file(out, pa.Table.from_pylist(whole, RECORDS))
+        of_whole = replace(stager, format=replace(record_format, read=record_files.read))
+        tally.add(of_whole.stage([FileSplit(record_files.RecordFile(out / file.path, file.size, 0))]))
+    rows = [{name: row[name] for name in row if name not in ("source", "position")} for row in read(tally.row_files)]
+    return rows, read(tally.reject_files), tally

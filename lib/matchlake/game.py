@@ -8,7 +8,7 @@ import msgspec
 
 from matchlake.intake.datasets import check_dataset_name
 from matchlake.intake.format import Format
-from matchlake.intake.sources import Source
+from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
@@ -71,7 +71,7 @@ class Feed(Section, kw_only=True):
     def fetch_new(self, lake: Lake, suite: Suite) -> Summary:
         raise NotImplementedError
 
-    def ingest(self, lake: Lake, files: Sequence[Source], suite: Suite) -> Summary:
+    def ingest(self, lake: Lake, request: Request) -> Summary:
         raise NotImplementedError
 
     def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
@@ -94,14 +94,17 @@ class Game:
     name: str
     records: Format
     derivation: Derivation
+    ingest: Callable[[Lake, Request], Summary]
     feed: type[Feed]
     # What its games are made of, and what a row of its source table is, both in the plural.
     items: str
     rows: str
+    # Any tables that hold rows of a dataset, beside the source and what is derived from it.
+    side_tables: tuple[Table, ...] = ()
     # Where the game keeps a dataset's files beside its tables, if it does.
     dataset_folder: Callable[[Lake, str], Location] | None = None
 
     @property
     def dataset_tables(self) -> list[Table]:
         """The game's tables that hold a dataset, each before the one that it is computed from."""
-        return [*self.derivation.results, self.derivation.target, self.derivation.source]
+        return [*self.side_tables, *self.derivation.results, self.derivation.target, self.derivation.source]

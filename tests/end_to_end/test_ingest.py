@@ -12,7 +12,8 @@ from matchlake import api
 from matchlake.demo import drafts
 from matchlake.hearthstone.game import HEARTHSTONE
 from matchlake.hearthstone.tables import FEATURES
-from matchlake.intake import sources
+from matchlake.intake.files.finding import one_file
+from matchlake.intake.files.tasks import plan_tasks
 from matchlake.intake.ledger import FILES
 from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.lake.tables.writer import TableWriter
@@ -196,7 +197,7 @@ def test_one_file_that_is_split_between_tasks_gives_each_record_once_with_its_li
     records[10], records[6999] = "{broken", snapshot(7000, turn=-1, **padding)
     records.append(records[0])
     file = write(tmp_path / "large.jsonl", records)
-    assert len(sources.plan_tasks([sources.one_file(file)], lake.spark.sparkContext.defaultParallelism)) == 3
+    assert len(plan_tasks([one_file(file)], lake.spark.sparkContext.defaultParallelism)) == 3
     assert ingest(lake, file) == (8001, 7998, 2, 1)
     assert column(lake, "hearthstone.features", "gamestate_id") == sorted(set(range(1, 8001)) - {11, 7000})
     assert column(lake, "ops.quarantine", "line") == [11, 7000]

@@ -5,7 +5,7 @@ from importlib import import_module
 
 COMMANDS = {
     "demo": "Run everything on generated data",
-    "hearthstone ingest": "Store snapshots from JSON files, Power.log or HSReplay",
+    "hearthstone ingest": "Store snapshots from JSON, Parquet, Delta or game logs",
     "hearthstone check": "Flag card and feature shift against a reference",
     "hearthstone train": "Train a win model",
     "hearthstone score": "Predict win probabilities",
@@ -25,6 +25,8 @@ COMMANDS = {
     "models drop": "Delete a model and its rows",
     "datasets list": "List the datasets",
     "datasets drop": "Delete a dataset",
+    "quarantine list": "List the records that were set aside, and why",
+    "quarantine retry": "Judge the quarantined records again",
     "sql": "Query the tables by name",
     "register": "Add the tables to Spark's catalog",
     "run": "Do whatever a pipeline file makes due",

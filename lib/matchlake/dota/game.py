@@ -11,10 +11,9 @@ import msgspec
 import numpy as np
 
 from matchlake.dota.ingest import load
-from matchlake.dota.ingest.matches import MATCH_FILES
 from matchlake.dota.tables import GAME, MATCHES, PICKS_BANS
 from matchlake.game import Comparison, Feed, Game, Retrain, Section
-from matchlake.intake.sources import Source
+from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import StoredModel
@@ -72,8 +71,8 @@ class DotaFeed(Feed, kw_only=True):
         assert self.fetch is not None
         return fetch(lake, self.fetch.client(), self.fetch.scope(), self.dataset, self.fetch.route, suite)
 
-    def ingest(self, lake: Lake, files: Sequence[Source], suite: Suite) -> Summary:
-        return load.ingest(lake, files, self.dataset, suite)
+    def ingest(self, lake: Lake, request: Request) -> Summary:
+        return load.ingest(lake, request)
 
     def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
         checked_id = max(model.manifest["newest_match_id"], notes.get("checked_match_id", 0))
@@ -107,7 +106,7 @@ def _match_ids(lake: Lake, datasets: list[str]) -> np.ndarray:
 
 DOTA = Game(
     name=GAME,
-    records=MATCH_FILES,
+    records=load.MATCH_FILES,
     derivation=Derivation(
         source=MATCHES,
         target=PICKS_BANS,
@@ -115,6 +114,7 @@ DOTA = Game(
         compute=load.steps_of,
         faults=load.faults_of,
     ),
+    ingest=load.ingest,
     feed=DotaFeed,
     items="heroes",
     rows="matches",

@@ -26,8 +26,8 @@ class Names:
 
     def find(self, text: str) -> int:
         """The id that `text` means: an id, a name in any case and spacing, or a prefix that only one name has."""
-        query = _normalised(text)
-        names = {id_: _normalised(name) for id_, name in self.names.items()}
+        query = normalised(text)
+        names = {id_: normalised(name) for id_, name in self.names.items()}
         candidates = [id_ for id_, name in names.items() if name == query]
         # A team's name may be a number, but a known id comes first.
         if query.isdecimal() and (int(query) in names or not candidates):
@@ -94,6 +94,6 @@ def team_names(lake: LakeFolder) -> Names:
     return Names("team", {team["team_id"]: team["name"] or "" for team in teams})
 
 
-def _normalised(name: str) -> str:
+def normalised(name: str) -> str:
     """Only the letters and digits, without case or accents."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()

@@ -12,8 +12,8 @@ from matchlake.game import Comparison, Feed, Game, Retrain
 from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.ingest import load, validity
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
-from matchlake.hearthstone.tables import FEATURES, GAME, PREDICTIONS, SNAPSHOTS
-from matchlake.intake.sources import Source
+from matchlake.hearthstone.tables import FEATURES, GAME, PENDING_LABELS, PREDICTIONS, SNAPSHOTS
+from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import StoredModel
@@ -32,8 +32,8 @@ class HearthstoneFeed(Feed, kw_only=True):
     renumber: bool = False
     retrain: HearthstoneRetrain | None = None
 
-    def ingest(self, lake: Lake, files: Sequence[Source], suite: Suite) -> Summary:
-        return load.ingest(lake, files, self.dataset, suite, renumber=self.renumber)
+    def ingest(self, lake: Lake, request: Request) -> Summary:
+        return load.ingest(lake, request, renumber=self.renumber)
 
     def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
         from matchlake.hearthstone.scoring.predictions import score
@@ -70,7 +70,9 @@ HEARTHSTONE = Game(
         results=(PREDICTIONS,),
         version=1,
     ),
+    ingest=load.ingest,
     feed=HearthstoneFeed,
     items="cards",
     rows="rows",
+    side_tables=(PENDING_LABELS,),
 )

@@ -1,7 +1,7 @@
 """A staged batch: parsed, judged and written, but not yet part of any table."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,15 +11,18 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.intake.files.sources import Source, natural_order
 from matchlake.intake.format import Format
-from matchlake.intake.sources import Source
+from matchlake.intake.records import RECORDS
+from matchlake.intake.request import Request
 from matchlake.intake.staging import REJECTS
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.spark.frames import spark_schema
-from matchlake.lake.tables.files import DataFile, write_file, write_on_executors
+from matchlake.lake.tables.batches import write_on_executors
+from matchlake.lake.tables.files import DataFile, write_file
 from matchlake.lake.tables.reader import read_files
 
 # The columns that identify a staged row. Its place in its source does not: one position may hold several records.
@@ -30,12 +33,22 @@ STAGED_AT = ["staged_file", "staged_row"]
 class Batch:
     lake: Lake
     format: Format
-    dataset: str
-    sources: Sequence[Source]
+    request: Request
     tally: Tally
-    reject_folder: Location
     edited_rows: DataFrame | None = None
     edited_rejects: DataFrame | None = None
+
+    @property
+    def dataset(self) -> str:
+        return self.request.dataset
+
+    @property
+    def file_names(self) -> list[str]:
+        """The files that were read, in order, with an archive's files in its place."""
+        return [name for source in self.request.sources for name in self.names_within(source)]
+
+    def names_within(self, source: Source) -> list[str]:
+        return sorted(self.tally.members.get(source.name) or [source.name], key=natural_order)
 
     @property
     def table_folder(self) -> Location:
@@ -59,7 +72,13 @@ class Batch:
         if self.edited_rejects is not None:
             return self.edited_rejects
         schema = spark_schema(deltalake.Schema.from_arrow(REJECTS))
-        return read_files(self.lake.spark, self.reject_folder, self.tally.reject_files, schema)
+        return read_files(self.lake.spark, self.lake.scratch, self.tally.reject_files, schema)
+
+    @cached_property
+    def parts(self) -> DataFrame:
+        """The parts of records that were read, as RECORDS."""
+        schema = spark_schema(deltalake.Schema.from_arrow(RECORDS))
+        return read_files(self.lake.spark, self.lake.scratch, self.tally.part_files, schema)
 
     def edited(self, rows: DataFrame, rejects: DataFrame | None = None) -> "Batch":
         """The batch with fewer rows, other ids, or values filled in. Content cannot be edited."""

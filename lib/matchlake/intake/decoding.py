@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+NOT_UTF8 = "not UTF-8 text"
 MAX_DEPTH = 100
 MIN_BLOCK_BYTES = 2**20
 JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -72,7 +73,7 @@ def read_each(texts: pa.Array, schema: pa.Schema, decode: Callable[[bytes], Any]
             clean_texts.append(msgspec.json.encode(decode(text)) + b"\n")
         except (ValueError, msgspec.MsgspecError) as error:
             clean_texts.append(b"{}\n")
-            reasons[index] = "not UTF-8 text" if isinstance(error, UnicodeError) else str(error)
+            reasons[index] = NOT_UTF8 if isinstance(error, UnicodeError) else str(error)
     rows = read_strictly(pa.array(clean_texts, pa.large_binary()), schema)
     assert rows is not None, "tidied records fit the schema"
     return rows, reasons

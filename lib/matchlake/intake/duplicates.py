@@ -9,14 +9,20 @@ from pyspark.sql import functions as F
 from matchlake.intake.batch import STAGED_AT, Batch
 from matchlake.intake.format import ORIGIN, Format
 
+# Begins the reason for a conflict.
+CONFLICT = "another record has this"
+
 
 @dataclass(frozen=True)
 class Resolution:
-    # One row for each key that is new, or that has values for a stored row's gaps.
+    # One row for each key that is new, that has values for a stored row's gaps, or that replaces it.
     changes: DataFrame
     # The rows that were turned down, with `reason`.
     conflicts: DataFrame
-    # One row for each staged row: its source, key and `verdict` (new, fills, duplicate or conflict). It is cached.
+    # The key and new `position` of each stored row that has moved within its file, as after an edit above it.
+    moves: DataFrame
+    # One row for each staged row: its source, key and `verdict` (new, fills, replaces, duplicate or conflict), and
+    # `moved_to`. It is cached.
     verdicts: DataFrame
 
 
@@ -34,19 +40,22 @@ def has_repeated_key(batch: Batch) -> bool:
 
 
 def resolve(batch: Batch) -> Resolution:
-    """The stored row of a key stands; without one, the first staged row does."""
+    """The stored row of a key stands; without one, the first staged row does. To replace, the last staged row does."""
     record_format, staged = batch.format, batch.rows
     key, fillable = record_format.id, record_format.fillable
     columns: list[Column | str] = [key, *ORIGIN, *fillable, content_hash(record_format)]
     stored_with_same_key = batch.stored_rows_nearby().join(staged.select(key), key, "left_semi").select(*columns)
     rows = stored_with_same_key.unionByName(staged.select(*columns, *STAGED_AT), allowMissingColumns=True)
-    verdicts = _verdicts(rows.withColumn("is_stored", F.isnull("staged_file")), record_format).cache()
+    rows = rows.withColumn("is_stored", F.isnull("staged_file"))
+    verdicts = _verdicts(rows, record_format, batch.request.replace).cache()
 
-    accepted = verdicts.where("verdict IN ('new', 'fills')").select(*STAGED_AT, *fillable)
+    accepted = verdicts.where("verdict IN ('new', 'fills', 'replaces')").select(*STAGED_AT, *fillable)
     refused = verdicts.where("verdict = 'conflict'").select(*STAGED_AT, "reason")
+    moved = verdicts.where("moved_to IS NOT NULL").select(key, F.col("moved_to").alias("position")).distinct()
     return Resolution(
         changes=staged.drop(*fillable).join(accepted, STAGED_AT, "inner"),
         conflicts=staged.join(refused, STAGED_AT, "inner"),
+        moves=moved.withColumn("dataset", F.lit(batch.dataset)),
         verdicts=verdicts,
     )
 
@@ -65,31 +74,50 @@ def _ranges_are_apart(batch: Batch) -> bool:
     return True
 
 
-def _verdicts(rows: DataFrame, record_format: Format) -> DataFrame:
-    """Judge each staged row against the earlier rows of its key, and merge the values of those that agree."""
+def _verdicts(rows: DataFrame, record_format: Format, replace: bool) -> DataFrame:
+    """Judge each staged row against the row of its key that stands, and merge the values of those that agree."""
     key, label, fillable = record_format.id, record_format.label, record_format.fillable
-    so_far = Window.partitionBy(key).orderBy(F.desc("is_stored"), *ORIGIN, "staged_row")
+    is_stored = F.col("is_stored")
+    if replace:
+        so_far = Window.partitionBy(key).orderBy(is_stored, "source", F.desc("position"), "staged_row")
+    else:
+        so_far = Window.partitionBy(key).orderBy(is_stored.desc(), *ORIGIN, "staged_row")
     of_key = so_far.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
 
+    def first_where(condition: Column, name: str) -> Column:
+        return F.first(F.when(condition, F.col(name)), ignorenulls=True).over(of_key)
+
     rows = rows.withColumn("same_content", F.col("content") == F.first("content").over(of_key))
-    known_label = F.first(F.when(F.col("same_content"), F.col(label)), ignorenulls=True).over(of_key)
-    reason = F.when(~F.col("same_content"), f"another record has this {key}, with other content").when(
-        F.col(label) != known_label, f"another record has this {key}, with another {label}"
+    reason = (
+        F.when(is_stored, None)
+        .when(~F.col("same_content"), f"{CONFLICT} {key}, with other content")
+        .when(F.col(label) != first_where(F.col("same_content"), label), f"{CONFLICT} {key}, with another {label}")
     )
-    rows = rows.withColumn("reason", reason)
+    stored = {f"stored_{name}": first_where(is_stored, name) for name in ("content", *ORIGIN, *fillable)}
+    rows = rows.withColumns(stored | {"reason": reason})
 
     agrees = F.col("reason").isNull()
-    merged = [F.first(F.when(agrees, F.col(name)), ignorenulls=True).over(of_key) for name in fillable]
-    as_first_row_has_them = [F.first(name).over(of_key) for name in fillable]
-    fills_a_gap = ~F.struct(*merged).eqNullSafe(F.struct(*as_first_row_has_them))
-    is_first_staged = F.count(F.when(agrees & ~F.col("is_stored"), 1)).over(so_far) == 1
-    key_is_stored = F.first("is_stored").over(of_key)
+    position_now = F.min(F.when(~is_stored & (F.col("source") == F.col("stored_source")), F.col("position")))
+    rows = rows.withColumns(
+        {name: first_where(agrees, name) for name in fillable}
+        | {
+            "is_first_staged": F.count(F.when(agrees & ~is_stored, 1)).over(so_far) == 1,
+            "position_now": position_now.over(of_key),
+        }
+    )
+    differs, fills_a_gap = F.col("content") != F.col("stored_content"), F.lit(False)
+    for name in fillable:
+        differs |= F.col(name) != F.col(f"stored_{name}")
+        fills_a_gap |= F.col(name).isNotNull() & F.isnull(f"stored_{name}")
     verdict = (
         F.when(~agrees, "conflict")
-        .when(is_first_staged & ~key_is_stored, "new")
-        .when(is_first_staged & fills_a_gap, "fills")
+        .when(~F.col("is_first_staged"), "duplicate")
+        .when(F.isnull("stored_content"), "new")
+        .when(differs, "replaces")
+        .when(fills_a_gap, "fills")
         .otherwise("duplicate")
     )
-    values = [value.alias(name) for name, value in zip(fillable, merged, strict=True)]
-    judged = rows.select(key, "source", *STAGED_AT, *values, "reason", "is_stored", verdict.alias("verdict"))
-    return judged.where("NOT is_stored")
+    moved_to = F.when(F.col("position_now") != F.col("stored_position"), F.col("position_now"))
+    return rows.where(~is_stored).select(
+        key, "source", *STAGED_AT, *fillable, "reason", verdict.alias("verdict"), moved_to.alias("moved_to")
+    )

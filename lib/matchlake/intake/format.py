@@ -1,13 +1,16 @@
 """What intake needs to know of a game's files."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
-from matchlake.intake.sources import FileSplit
+from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.tally import Tally
+from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
 
 # The columns that say where a record came from.
@@ -21,6 +24,11 @@ class Parsed:
     rows: pa.Table
     # Includes `read_error`.
     facts: pd.DataFrame
+    # The ids that the rows refer to, such as those of heroes.
+    referenced_ids: Set[int] = frozenset()
+
+
+Parser = Callable[[pa.Array], Parsed]
 
 
 @dataclass(frozen=True)
@@ -29,19 +37,28 @@ class Format:
 
     game: str
     table: Table
-    # The extensions of the files that are taken from a folder.
+    # The extensions of the files that are taken from a folder or an archive.
     kinds: tuple[str, ...]
     # Two rows with one key are the same record if these columns agree, and their labels do not disagree.
     content: tuple[str, ...]
     label: str
-    # From a task's files to their records' texts, and from texts to rows.
-    records: Callable[[list[FileSplit], Tally], Iterator[pa.Table]]
-    parse: Callable[[pa.Array], Parsed]
+    # From a file to its records' texts, and from texts to rows.
+    read: Callable[[FileSplit, Tally], Iterator[pa.Table]]
+    parse: Parser
+    # From a dataset's name and the parts that `read` gave, to files of whole records.
+    assemble: Callable[[Lake, str, DataFrame, Tally], list[Source]] | None = None
+    # A parser that rejects more, if the batch as a whole has shown the need. The files are then read again.
+    stricter_parser: Callable[[Lake, Tally], Parser | None] | None = None
 
     @property
     def id(self) -> str:
         """The column that identifies a record within its dataset."""
         return self.table.key[-1]
+
+    @property
+    def id_pattern(self) -> re.Pattern[str]:
+        """Finds the id even in a record that is not JSON."""
+        return re.compile(rf'"{self.id}"\s*:\s*"?(\d{{1,18}}|[1-8]\d{{18}})(?:\.0*)?"?\s*[,}}]')
 
     @property
     def fillable(self) -> list[str]:

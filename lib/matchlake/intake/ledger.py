@@ -1,10 +1,12 @@
 """The files that each dataset has taken in, so that an unchanged one is skipped."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from matchlake.intake.batch import Batch
-from matchlake.intake.sources import Source
+from matchlake.intake.files.sources import Source
+from matchlake.intake.request import Request
 from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
 
@@ -17,11 +19,15 @@ def new_or_changed(lake: Lake, game: str, dataset: str, sources: Sequence[Source
         return []
     rows = lake.read_arrow(FILES, ["source", "size", "modified"], game=game, dataset=dataset)
     ingested = set(zip(*rows.to_pydict().values(), strict=True))
-    due = {source for source in sources if (source.name, source.size, source.modified) not in ingested}
-    # A CSV of matches and one of picks mean something only together.
-    if any(source.kind == "csv" for source in due):
-        due |= {source for source in sources if source.kind == "csv"}
-    return [source for source in sources if source in due]
+    return [source for source in sources if (source.name, source.size, source.modified) not in ingested]
+
+
+def only_due(lake: Lake, game: str, request: Request) -> Request:
+    """The request without the files that need not be read again."""
+    if request.replace or request.is_retry:
+        return request
+    due = new_or_changed(lake, game, request.dataset, request.sources)
+    return replace(request, sources=due, may_hold_nothing=request.may_hold_nothing or len(due) < len(request.sources))
 
 
 def record(batch: Batch) -> None:
@@ -34,10 +40,11 @@ def record(batch: Batch) -> None:
             "source": source.name,
             "size": source.size,
             "modified": source.modified,
-            "records": batch.tally.records[source.name],
+            "records": sum(batch.tally.records[name] for name in batch.names_within(source)),
             "ingested_at": now,
             "run_id": batch.lake.run.id,
         }
-        for source in batch.sources
+        for source in batch.request.sources
+        if source.kind != "records"
     ]
     batch.lake.writer(FILES).upsert(rows)

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from matchlake.intake.files import archives
+from matchlake.intake.files.sources import ARCHIVE_KINDS, MIB, FileSplit
 from matchlake.intake.format import Format
-from matchlake.intake.records import CHUNK_BYTES
-from matchlake.intake.sources import FileSplit
 from matchlake.intake.tally import READABLE, SKIPPED, Tally
-from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.lake.location import Location
 from matchlake.lake.tables.files import FileWriter
 from matchlake.quality.rules import READ_ERROR, Rule
@@ -31,51 +31,74 @@ REJECTS = pa.schema(
     }
 )
 SAMPLE_ROWS = 50
+CHUNK_BYTES = 8 * MIB
+CHUNK_RECORDS = 25_000
+MAX_UNREADABLE_IN_A_ROW = 100_000
 
 
 @dataclass(frozen=True)
 class Stager:
-    """Stages one task's files: valid rows go to their table's folder, and rejected records to another."""
+    """Stages one task's files: valid rows go to their table's folder, and all else to the run's scratch folder."""
 
     format: Format
     rules: list[Rule]
     dataset: str
     table_folder: Location
-    reject_folder: Location
+    scratch: Location
 
     def stage(self, splits: list[FileSplit]) -> Tally:
         tally = Tally()
         row_writer = FileWriter(self.table_folder, self.format.table.key, ["dataset"])
-        reject_writer = FileWriter(self.reject_folder)
+        reject_writer, part_writer = FileWriter(self.scratch), FileWriter(self.scratch)
         ids: list[pa.Array] = []
+        unreadable_in_a_row = 0
         try:
-            for chunk in _in_chunks(self.format.records(splits, tally)):
-                rows, rejects = self._sort_out(chunk, tally)
+            for chunk in _in_chunks(_without_parts(self._records(splits, tally), part_writer)):
+                rows, rejects, any_readable = self._sort_out(chunk, tally)
+                unreadable_in_a_row = 0 if any_readable else unreadable_in_a_row + len(chunk)
+                if unreadable_in_a_row > MAX_UNREADABLE_IN_A_ROW:
+                    raise DataRefused(
+                        f"{chunk['source'][0]} is over the limit of {MAX_UNREADABLE_IN_A_ROW:,} unreadable records "
+                        f"in a row ({rejects['reason'][0]}); is it the right file?"
+                    )
                 row_writer.add(rows, [self.dataset])
                 reject_writer.add(rejects)
                 ids += rows[self.format.id].chunks
         except MatchlakeError as error:  # Raised, it would be retried and buried in a Java trace.
             tally.error = error
         tally.row_files, tally.reject_files = row_writer.close(), reject_writer.close()
+        tally.part_files = part_writer.close()
         _note_ids(pa.chunked_array(ids, pa.int64()), tally)
         return tally
 
-    def _sort_out(self, chunk: pa.Table, tally: Tally) -> tuple[pa.Table, pa.Table]:
-        """The chunk's valid rows, and its rejected records."""
+    def _records(self, splits: list[FileSplit], tally: Tally) -> Iterator[pa.Table]:
+        for split in splits:
+            if split.source.kind not in ARCHIVE_KINDS:
+                yield from self.format.read(split, tally)
+                continue
+            names = tally.members.setdefault(split.source.name, [])
+            for member in archives.members(split, self.format.kinds):
+                names.append(member.name)
+                yield from self.format.read(FileSplit(member), tally)
+
+    def _sort_out(self, chunk: pa.Table, tally: Tally) -> tuple[pa.Table, pa.Table, bool]:
+        """The chunk's valid rows, its rejected records, and whether any record could be read."""
         parsed = self.format.parse(chunk["text"].chunk(0))
         facts = parsed.facts
         facts[READ_ERROR] = chunk["reason"].to_pandas().fillna(facts[READ_ERROR])
+        any_readable = bool(facts[READ_ERROR].isna().any())
         reasons = self._judge(facts, tally)
+        tally.referenced_ids |= parsed.referenced_ids
         for source in chunk["source"].value_counts().to_pylist():
             tally.records[source["values"]] += source["counts"]
         rows = parsed.rows.append_column("source", chunk["source"]).append_column("position", chunk["position"])
         is_valid = pd.isna(reasons)
         if is_valid.all():
-            return rows, REJECTS.empty_table()
-        return rows.filter(is_valid), self._rejects(chunk.filter(~is_valid), reasons[~is_valid])
+            return rows, REJECTS.empty_table(), any_readable
+        return rows.filter(is_valid), self._rejects(chunk.filter(~is_valid), reasons[~is_valid]), any_readable
 
     def _judge(self, facts: pd.DataFrame, tally: Tally) -> np.ndarray:
-        """Each record's reason for rejection, or None: its read error, else the first rule that it breaks."""
+        """Each record's reason for rejection, or None: its read error, else the first enforced rule that it breaks."""
         reasons = facts[READ_ERROR].to_numpy(object, na_value=None, copy=True)
         tally.reasons.update(re.sub(r"\d+", "N", reason)[:120] for reason in reasons[pd.notna(reasons)])
         facts[READ_ERROR] = facts[READ_ERROR].mask(facts[READ_ERROR].str.startswith(SKIPPED))
@@ -83,9 +106,12 @@ class Stager:
         tally.samples.setdefault(READABLE, facts[pd.isna(reasons)].head(SAMPLE_ROWS))
         for number, rule in enumerate(self.rules):
             fails = rule.failures(facts) & ~was_skipped
-            if fails.any():
-                tally.rule_failures[number] += int(fails.sum())
-                tally.samples.setdefault(number, facts[fails].head(SAMPLE_ROWS))
+            tally.rule_values[number] += rule.count_values(facts)
+            if not fails.any():
+                continue
+            tally.rule_failures[number] += int(fails.sum())
+            tally.samples.setdefault(number, facts[fails].head(SAMPLE_ROWS))
+            if rule.is_enforced:
                 is_first_fault = fails & pd.isna(reasons)
                 reasons[is_first_fault] = [rule.reason(value) for value in facts[rule.column][is_first_fault]]
                 tally.reasons += Counter({rule.breach: int(is_first_fault.sum())})
@@ -93,9 +119,7 @@ class Stager:
 
     def _rejects(self, records: pa.Table, reasons: np.ndarray) -> pa.Table:
         texts = [text.decode(errors="backslashreplace").rstrip("\r\n") for text in records["text"].to_pylist()]
-        # Even a record that is not JSON may show its id, which keeps its place among labels.
-        pattern = re.compile(rf'"{self.format.id}"\s*:\s*"?(\d{{1,18}})(?:\.0*)?"?\s*[,}}]')
-        ids = [int(match[1]) if match else None for match in map(pattern.search, texts)]
+        ids = [int(match[1]) if match else None for match in map(self.format.id_pattern.search, texts)]
         columns = {name: records[name] for name in ("source", "piece", "position", "line")}
         return pa.table(columns | {"record_id": ids, "reason": reasons, "record": texts}, REJECTS)
 
@@ -106,16 +130,25 @@ def _note_ids(ids: pa.ChunkedArray, tally: Tally) -> None:
         tally.has_repeated_id = len(ids.unique()) < len(ids)
 
 
+def _without_parts(tables: Iterable[pa.Table], part_writer: FileWriter) -> Iterator[pa.Table]:
+    for table in tables:
+        if table["part_of"].null_count < len(table):
+            part_writer.add(table.filter(table["part_of"].is_valid()))
+            table = table.filter(table["part_of"].is_null())
+        yield table
+
+
 def _in_chunks(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Join the records of small files, so that parsing is always done on many at once."""
     pending: list[pa.Table] = []
-    size = 0
+    size = count = 0
     for table in tables:
         if len(table):
             pending.append(table)
             size += table.nbytes
-        if size > CHUNK_BYTES / 2:
+            count += len(table)
+        if size > CHUNK_BYTES or count > CHUNK_RECORDS:
             yield pa.concat_tables(pending).combine_chunks()
-            pending, size = [], 0
+            pending, size, count = [], 0, 0
     if pending:
         yield pa.concat_tables(pending).combine_chunks()

@@ -1,14 +1,17 @@
 """Commits a staged batch as if it had run once, and accounts for every record."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from matchlake.intake import constraints, duplicates, ledger, quarantine
 from matchlake.intake.batch import STAGED_AT, Batch
-from matchlake.intake.format import Format
+from matchlake.intake.format import ORIGIN, Format
+from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
@@ -26,6 +29,7 @@ class Outcome:
     """What became of a batch's valid rows."""
 
     new: int
+    replaced: int = 0
     duplicates: int = 0
     # Duplicates that filled a gap in their stored row.
     filled: int = 0
@@ -46,8 +50,8 @@ def commit(
     if outcome.new and duplicates.has_repeated_key(batch):
         _commit_with_repeated_keys(batch, outcome, check_conflicts)
     else:
-        quarantine.store(batch, outcome.turned_down)
-        batch.append_to_table()
+        with _updating_quarantine(batch, outcome):
+            batch.append_to_table()
     lake.derive_from(table)
     if then:
         then()
@@ -58,7 +62,7 @@ def commit(
 def nothing_new(lake: Lake, record_format: Format, dataset: str, files: int) -> Summary:
     """End an ingest whose files are all unchanged."""
     lake.derive_from(record_format.table)
-    counts = dict.fromkeys(("records", "stored", "quarantined", "duplicates", "filled", "files"), 0)
+    counts = dict.fromkeys(("records", "stored", "quarantined", "duplicates", "filled", "replaced", "files"), 0)
     lake.run.details.update(counts, unchanged_files=files)
     return Summary(f"{dataset}: nothing new; {files:,} unchanged file(s) skipped", counts)
 
@@ -70,7 +74,7 @@ def _without_violations(batch: Batch, outcome: Outcome) -> Batch:
     reasons = Counter({row["reason"]: row["count"] for row in violations.groupBy("reason").count().collect()})
     if not reasons:
         return batch
-    if _is_most(reasons.total(), outcome.new):
+    if _is_most(batch, reasons.total(), outcome.new):
         raise DataRefused(
             f"{reasons.total():,} of {outcome.new:,} records are turned down, so nothing was stored; "
             f"the commonest {reasons.most_common(1)[0][0]}"
@@ -85,50 +89,83 @@ def _commit_with_repeated_keys(batch: Batch, outcome: Outcome, check_conflicts: 
     record_format = batch.format
     resolution = duplicates.resolve(batch)
     try:
-        verdicts = resolution.verdicts.groupBy("verdict").count().collect()
-        counts = Counter({row["verdict"]: row["count"] for row in verdicts})
+        by_verdict = resolution.verdicts.groupBy("verdict").agg(F.count("*"), F.count("moved_to")).collect()
+        counts = Counter({verdict: count for verdict, count, _ in by_verdict})
         if counts["conflict"]:
             with batch.discarded_on_error():
                 if check_conflicts:
                     check_conflicts(resolution.verdicts)
-                if _is_most(counts["conflict"], counts.total()):
-                    raise DataRefused(
-                        f"{counts['conflict']:,} of {counts.total():,} records contradict others with the same "
-                        f"{record_format.id}, so nothing was stored; give these files a dataset of their own"
-                    )
+                _refuse_conflicts(batch, resolution.verdicts, counts)
             outcome.turned_down.append(resolution.conflicts)
             outcome.reasons[f"same {record_format.id} as a record with other content"] = counts["conflict"]
-        outcome.new, outcome.filled = counts["new"], counts["fills"]
+        outcome.new, outcome.filled, outcome.replaced = counts["new"], counts["fills"], counts["replaces"]
         outcome.duplicates = counts["duplicate"] + counts["fills"]
 
-        quarantine.store(batch, outcome.turned_down)
-        if outcome.filled:
-            writer = batch.lake.writer(record_format.table)
-            writer.fill(resolution.changes, record_format.fillable, insert_new=True, dataset=batch.dataset)
-        elif outcome.new:
-            batch.edited(resolution.changes).append_to_table()
+        # Taken now: after the commit, Spark may drop its cache, and judge against the rows as they then are.
+        has_moves = any(moved for _, _, moved in by_verdict) and not batch.request.is_retry
+        moves = resolution.moves.localCheckpoint() if has_moves else None
+        writer = batch.lake.writer(record_format.table)
+        with _updating_quarantine(batch, outcome):
+            if outcome.replaced:
+                columns = [*record_format.content, *record_format.fillable, *ORIGIN]
+                writer.correcting().update(resolution.changes, columns, insert_new=True, dataset=batch.dataset)
+            elif outcome.filled:
+                writer.fill(resolution.changes, record_format.fillable, insert_new=True, dataset=batch.dataset)
+            elif outcome.new:
+                batch.edited(resolution.changes).append_to_table()
+        if moves is not None:
+            writer.update(moves, ["position"], dataset=batch.dataset)
         batch.discard()
     finally:
         resolution.verdicts.unpersist()
 
 
-def _is_most(turned_down: int, rows: int) -> bool:
-    return turned_down > max(FEW_ROWS, rows / 2)
+@contextlib.contextmanager
+def _updating_quarantine(batch: Batch, outcome: Outcome) -> Iterator[None]:
+    """For the commit. Rejects are added before it, and those that it mends are removed after it."""
+    outdated = quarantine.add(batch, outcome.turned_down)
+    yield
+    if outdated is not None:
+        batch.lake.writer(QUARANTINE).delete_rows(outdated, game=batch.format.game, dataset=batch.dataset)
+
+
+def _refuse_conflicts(batch: Batch, verdicts: DataFrame, counts: Counter[str]) -> None:
+    key = batch.format.id
+    if batch.request.replace:
+        standing = verdicts.groupBy(key).agg(F.min("source").alias("standing"))
+        disputed = verdicts.where("verdict = 'conflict'").join(standing, key, "inner").where("source != standing")
+        for row in disputed.take(1):
+            raise DataRefused(
+                f"{row.standing} and {row.source} differ on {key} {row[key]}, so nothing was stored; "
+                "with --replace, give only the corrected one"
+            )
+    elif _is_most(batch, counts["conflict"], counts.total()):
+        raise DataRefused(
+            f"{counts['conflict']:,} of {counts.total():,} records contradict others with the same {key}, so nothing "
+            "was stored; give these files a dataset of their own, or pass --replace if they are corrections"
+        )
+
+
+def _is_most(batch: Batch, turned_down: int, rows: int) -> bool:
+    return turned_down > max(FEW_ROWS, rows / 2) and not batch.request.is_retry
 
 
 def _summary(batch: Batch, outcome: Outcome) -> Summary:
     reasons = batch.tally.reasons + outcome.reasons
     counts = {
         "records": batch.tally.records.total(),
-        "stored": outcome.new,
+        "stored": outcome.new + outcome.replaced,
         "quarantined": reasons.total(),
         "duplicates": outcome.duplicates,
         "filled": outcome.filled,
-        "files": len(batch.sources),
+        "replaced": outcome.replaced,
+        "files": len(batch.request.sources),
     }
     batch.lake.run.details.update(counts)
     account = "{records:,} records = {stored:,} stored + {quarantined:,} quarantined + {duplicates:,} duplicates"
     lines = [f"{batch.dataset}: {account.format(**counts)}"]
+    if outcome.replaced:
+        lines.append(f"  {outcome.replaced:,} of those stored took the place of an earlier record")
     if outcome.filled:
         lines.append(f"  {outcome.filled:,} stored rows gained a label or another missing value")
     lines += [f"  quarantined {count:,}: {reason}" for reason, count in reasons.most_common(MAX_REASONS_SHOWN)]
@@ -142,5 +179,14 @@ def _summary(batch: Batch, outcome: Outcome) -> Summary:
 def _notes(batch: Batch) -> list[str]:
     """The tasks' notes, and one for each file that gave nothing and that they do not mention."""
     tally, mentioned = batch.tally, " ".join(batch.tally.notes)
-    empty = [source.name for source in batch.sources if not tally.records[source.name] and source.name not in mentioned]
-    return tally.notes + [f"{name} holds no records" for name in empty]
+    left_out: dict[str, list[str]] = {}
+    for name, cause in tally.left_out.items():
+        left_out.setdefault(cause, []).append(name)
+    notes = [
+        f"left out {names[0]}{f' and {len(names) - 1:,} more' if names[1:] else ''}: {cause}"
+        for cause, names in left_out.items()
+    ]
+    if not batch.request.is_retry and not tally.part_files:
+        quiet = [name for name in batch.file_names if not tally.records[name] and name not in tally.left_out]
+        notes += [f"{name} holds no records" for name in quiet if name not in mentioned]
+    return tally.notes + notes

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from matchlake.intake.records import LineCounts
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.tables.files import DataFile
 
@@ -14,6 +13,8 @@ from matchlake.lake.tables.files import DataFile
 SKIPPED = "skipped: "
 # The key, in `Tally.samples`, of the records that could be read.
 READABLE = -1
+# The lines in each split, by file name and start. They turn a split's line numbers into the file's.
+LineCounts = Counter[tuple[str, int]]
 
 
 @dataclass
@@ -23,17 +24,23 @@ class Tally:
     # How many records each file held, and how many were rejected for each reason.
     records: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)
-    # By the rule's place in the suite.
+    # How many values each rule judged, and how many failed it, by the rule's place in the suite.
+    rule_values: Counter[int] = field(default_factory=Counter)
     rule_failures: Counter[int] = field(default_factory=Counter)
     line_counts: LineCounts = field(default_factory=Counter)
-    # The staged files of valid rows, and those of rejected records.
+    # The files in each archive, and why a file gave no records.
+    members: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    # The staged files of valid rows, of rejected records, and of parts of records.
     row_files: list[DataFile] = field(default_factory=list)
     reject_files: list[DataFile] = field(default_factory=list)
+    part_files: list[DataFile] = field(default_factory=list)
     # Each task's least and greatest id, and whether any task met an id twice.
     id_ranges: list[tuple[int, int]] = field(default_factory=list)
     has_repeated_id: bool = False
     # Rows for small reference tables, by table name and key.
     references: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
+    referenced_ids: set[int] = field(default_factory=set)
     # The facts of the first few records that could be read, and of the first few that broke each rule.
     samples: dict[int, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -42,15 +49,21 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.records.update(other.records)
         self.reasons.update(other.reasons)
+        self.rule_values.update(other.rule_values)
         self.rule_failures.update(other.rule_failures)
         self.line_counts.update(other.line_counts)
+        for archive, names in other.members.items():
+            self.members.setdefault(archive, []).extend(names)
+        self.left_out.update(other.left_out)
+        self.part_files += other.part_files
         self.row_files += other.row_files
         self.reject_files += other.reject_files
         self.id_ranges += other.id_ranges
         self.has_repeated_id |= other.has_repeated_id
         self.references.update(other.references)
+        self.referenced_ids |= other.referenced_ids
         self.samples = other.samples | self.samples
-        self.notes += other.notes
+        self.notes = list(dict.fromkeys(self.notes + other.notes))
         self.error = self.error or other.error
 
     @property

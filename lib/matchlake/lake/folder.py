@@ -13,13 +13,16 @@ from matchlake.lake.tables.schema import Table, catalog
 from matchlake.lake.tables.version import TableVersion
 
 # The format that this code writes. `migrations` has the steps that lead to it.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+MARKER = "_matchlake.json"
+# All that jobs keep in a lake, beside its tables.
+OWN_PATHS = (MARKER, "_derived", "_fetched", "_leases", "_lock", "_runs", "_scratch", "data_docs", "models")
 
 
 class LakeFolder:
     def __init__(self, uri: "str | os.PathLike[str] | None" = None) -> None:
         self.root = Location.of(uri or os.environ.get("MATCHLAKE_LAKE") or "lake")
-        self.marker = self.root / "_matchlake.json"
+        self.marker = self.root / MARKER
         # What jobs note for their successors, beside the tables.
         self.notes = self.root / "_derived"
         self.format_version()
@@ -42,6 +45,11 @@ class LakeFolder:
         """For commands that would otherwise answer a mistyped path with empty tables."""
         if not self.marker.exists():
             raise UsageError(f"there is no lake at {self.root}; check --lake, or start one with an ingest")
+
+    def owns(self, path: str) -> bool:
+        """Whether a path within the lake is matchlake's, and not something that the user keeps there."""
+        own_paths = (*OWN_PATHS, *(table.path for table in catalog().values()))
+        return any(f"{path}/".startswith(f"{own}/") for own in own_paths)
 
     def folder(self, table: Table) -> Location:
         return self.root / table.path

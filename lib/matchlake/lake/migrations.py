@@ -28,7 +28,7 @@ def _forget_doubtful_notes(lake: Lake) -> None:
             (lake.notes / f"{name}.json").delete()
 
 
-# By the format that each step starts from.
+# By the format that each step starts from. A format that only gained columns or tables needs none.
 STEPS: dict[int, Callable[[Lake], None]] = {1: _forget_doubtful_notes}
 
 
@@ -40,7 +40,8 @@ def migrate(lake: Lake) -> None:
     if stored_format is not None:
         log.info("Migrating %s from lake format %d to %d", lake.root, stored_format, FORMAT_VERSION)
         for version in range(stored_format, FORMAT_VERSION):
-            STEPS[version](lake)
+            if version in STEPS:
+                STEPS[version](lake)
         for table in lake.stored_tables():
             lake.writer(table).create()  # This adds the columns that the table's definition has gained.
     lake.marker.write_note({"format_version": FORMAT_VERSION})

@@ -6,7 +6,10 @@ from typing import Any
 import msgspec
 
 from matchlake.game import Feed, Game, Retrain
-from matchlake.intake import ledger, sources
+from matchlake.intake import ledger
+from matchlake.intake.files.finding import find
+from matchlake.intake.files.sources import Source
+from matchlake.intake.request import Request
 from matchlake.lake.lake import Lake
 from matchlake.lake.models import registry
 from matchlake.lake.models.registry import StoredModel
@@ -36,7 +39,7 @@ class Schedule:
         feed, files = self.feed, self._due_files()
         self._notes = self._notes_file.read_note()
         if files:
-            names = ", ".join(file.location.name for file in files[:MAX_FILES_SHOWN])
+            names = ", ".join(file.name.rpartition("/")[2] for file in files[:MAX_FILES_SHOWN])
             self.steps.note("ingest", "planned", f"{len(files):,} new or changed file(s): {names}")
         if feed.service:
             self.steps.note(
@@ -60,7 +63,8 @@ class Schedule:
         self._notes = self._notes_file.read_note()
         with self.steps.isolated("ingest"):
             if files := self._due_files():
-                self.steps.take("ingest", lambda: self.feed.ingest(self.lake, files, self._validity_suite))
+                request = Request(self.feed.dataset, files, self._validity_suite, may_hold_nothing=True)
+                self.steps.take("ingest", lambda: self.feed.ingest(self.lake, request))
         if self.feed.service:
             self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self._validity_suite))
         source = self.game.records.table
@@ -127,15 +131,17 @@ class Schedule:
         return policy.reason_to_train(retrain, last, self.feed.training_datasets, labelled, has_shifted)
 
     def _has_shifted_since(self, model: StoredModel) -> bool:
-        """Whether a check against the current model has failed since this one was trained."""
+        """Whether a critical check against the current model has failed since this one was trained."""
         reference = reference_name(registry.current_id(self.lake, self.game.name) or "")
         failed = self.lake.read_arrow(
-            suites.CHECKS, ["run_id"], dataset=self.feed.dataset, reference=reference, success=False
+            suites.CHECKS, ["run_id", "severity"], dataset=self.feed.dataset, reference=reference, success=False
         )
-        return any(run_id > model.id for run_id in failed["run_id"].to_pylist())
+        return any(
+            row["run_id"] > model.id and row["severity"] in (None, suites.CRITICAL) for row in failed.to_pylist()
+        )
 
-    def _due_files(self) -> list[sources.Source]:
-        landed = sources.find(self.feed.landing, self.game.records.kinds, self.lake.root, required=False)
+    def _due_files(self) -> list[Source]:
+        landed = find(self.feed.landing, self.game.records.kinds, self.lake, required=False)
         return ledger.new_or_changed(self.lake, self.game.name, self.feed.dataset, landed)
 
     def _state(self, source_version: int) -> list[Any]:

@@ -63,9 +63,10 @@ def check(
     unseen = _unseen(reference_profile, current_profile)
 
     verdicts = suites.judge(_evidence_by_kind(shifts), suite, suites.docs_folder(lake, terms.game, name, "shift"))
-    shifts["is_shifted"] = shifts.index.isin([row for verdict in verdicts for row in verdict.unexpected])
+    failed = [verdict for verdict in verdicts if not verdict.success]
+    shifts["is_shifted"] = shifts.index.isin([row for verdict in failed for row in verdict.unexpected])
     shifts["is_unseen"] = shifts.kind == "unseen"
-    has_shifted = not all(verdict.success for verdict in verdicts)
+    has_shifted = bool(failed)
 
     context = {"game": terms.game, "dataset": name, "reference": reference_name}
     rows = pd.concat([shifts, _affected_rows(unseen)], ignore_index=True)
@@ -83,13 +84,11 @@ def check(
     outcome = "SHIFTED" if has_shifted else "no shift"
     lines = [f"{name} against {reference_name}: {outcome}", *_unseen_lines(unseen, terms), *_shift_lines(shifts, terms)]
     # An expectation on a whole column fails without flagging any row.
-    lines += [
-        f"  failed: {verdict.expectation}" for verdict in verdicts if not verdict.success and not verdict.unexpected
-    ]
+    lines += [f"  failed: {verdict.expectation}" for verdict in failed if not verdict.unexpected]
     if has_shifted:
         lines.append(f"  {terms.remedy} Details are in ops.drift.")
     text = "\n".join(lines)
-    if has_shifted and fail_on_shift:
+    if fail_on_shift and any(verdict.blocks for verdict in failed):
         raise DataRefused(f"{name} has shifted from {reference_name}, and --fail-on-shift is set", text)
     return Summary(text, details)
 

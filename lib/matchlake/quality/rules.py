@@ -5,7 +5,7 @@ So the suite's row expectations are evaluated here too, and the library then jud
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,35 @@ class Rule:
     title: str
     kind: str
     options: dict[str, Any]
+    # An expectation of a lower severity is reported, and sets nothing aside.
+    is_critical: bool = True
+
+    @property
+    def mostly(self) -> float:
+        """The share of the values that must pass for the expectation to hold."""
+        return self.options.get("mostly", 1)
+
+    @property
+    def is_enforced(self) -> bool:
+        """Whether each record that fails is rejected."""
+        return self.is_critical and self.mostly == 1
+
+    def without_tolerance(self) -> "Rule":
+        """The rule for a batch in which more records have failed than `mostly` allows."""
+        if self.is_enforced or not self.is_critical:
+            return self
+        return replace(self, options=self.options | {"mostly": 1})
+
+    def holds(self, failures: int, values: int) -> bool:
+        return not failures or (values - failures) / values >= self.mostly
+
+    def count_values(self, facts: pd.DataFrame) -> int:
+        """How many values `mostly` is a share of. As in Great Expectations, nulls count only in tests on nulls."""
+        if self.column in (READ_ERROR, REJECTED_SHARE):
+            return len(facts)
+        if self.kind.endswith("_null"):
+            return len(facts) - facts[READ_ERROR].count()
+        return int((facts[self.column].notna() & facts[READ_ERROR].isna()).sum())
 
     @property
     def column(self) -> str:
@@ -90,6 +119,8 @@ def check_rules(rules: Sequence[Rule], facts: pd.DataFrame) -> None:
             )
         if rule.options.get("column") not in columns:
             raise UsageError(f"{rule.title!r} names no known column; the columns are {', '.join(columns)}")
+        if not isinstance(rule.mostly, int | float) or not 0 <= rule.mostly <= 1:
+            raise UsageError(f"{rule.title!r} has mostly = {rule.mostly!r}; give a number from 0 to 1")
         try:
             rule.failures(facts)
         except (KeyError, TypeError) as error:

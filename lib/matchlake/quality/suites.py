@@ -20,6 +20,8 @@ from matchlake.lake.tables.schema import Table
 
 CHECKS = Table("ops.checks")
 Suite = dict[str, Any]
+CRITICAL = "critical"
+SEVERITIES = (CRITICAL, "warning", "info")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 
@@ -30,9 +32,14 @@ class Verdict:
     expectation: str
     expectation_type: str
     column: str | None
+    severity: str
     success: bool
-    # The frame's rows that broke the expectation.
+    # The frame's rows that broke the expectation. It may hold all the same, by its `mostly`.
     unexpected: list[int]
+
+    @property
+    def blocks(self) -> bool:
+        return not self.success and self.severity == CRITICAL
 
 
 def preloading(lake: Lake) -> contextlib.AbstractContextManager[None]:
@@ -54,9 +61,21 @@ def load(name: str, own: str | None = None) -> Suite:
     raise UsageError(f"{own} has an expectation without a type; start from {name}.json")
 
 
+def without(suite: Suite, column: str) -> Suite:
+    """The suite, less its expectations on this column."""
+    return suite | {"expectations": [rule for rule in suite["expectations"] if rule["kwargs"].get("column") != column]}
+
+
 def title(expectation: dict[str, Any]) -> str:
     kwargs = expectation["kwargs"]
     return expectation.get("description") or f"{expectation['type']}: {kwargs.get('column', kwargs.get('column_A'))}"
+
+
+def severity(expectation: dict[str, Any]) -> str:
+    level = str(expectation.get("severity") or expectation["kwargs"].get("severity") or CRITICAL).lower()
+    if level not in SEVERITIES:
+        raise UsageError(f"{title(expectation)!r} has the severity {level!r}; use one of {', '.join(SEVERITIES)}")
+    return level
 
 
 def judge(frame: pd.DataFrame, suite: Suite, docs: Location) -> list[Verdict]:
@@ -138,6 +157,5 @@ def _verdict(expectation: dict[str, Any], result: Any) -> Verdict:
         if isinstance(report, dict) and report.get("raised_exception"):
             raise MatchlakeError(f"expectation {title(expectation)!r} raised an error: {report['exception_message']}")
     unexpected = result.result.get("unexpected_index_list") or []
-    return Verdict(
-        title(expectation), expectation["type"], expectation["kwargs"].get("column"), result.success, unexpected
-    )
+    column = expectation["kwargs"].get("column")
+    return Verdict(title(expectation), expectation["type"], column, severity(expectation), result.success, unexpected)

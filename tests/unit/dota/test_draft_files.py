@@ -1,20 +1,24 @@
+import io
 import json
+import random
+from itertools import pairwise
 
+import pandas as pd
 import pytest
-from records import as_lines, staged
+from records import as_lines, as_parquet, staged
 
 from matchlake.demo import drafts
-from matchlake.dota.ingest.matches import MATCH_FILES
+from matchlake.dota.ingest.load import MATCH_FILES
 from matchlake.lake.errors import DataRefused
 
-MATCHES = [match | {"patch": "7.30"} for match in drafts.matches(3, seed=1)]
+MATCHES = [match | {"patch": "7.30"} for match in drafts.matches(3, seed=3)]
 DETAILS = [name for name in MATCHES[0] if name != "picks_bans"]
 
 
 def read(tmp_path, **files):
     """Stage files given as `name_extension=text`; gives the rows, the rejects and the tally."""
     for name, text in files.items():
-        (tmp_path / name.replace("_", ".")).write_bytes(text.encode())
+        (tmp_path / name.replace("_", ".")).write_bytes(text if isinstance(text, bytes) else text.encode())
     return staged(MATCH_FILES, [tmp_path / name.replace("_", ".") for name in files], tmp_path)
 
 
@@ -29,8 +33,13 @@ def read(tmp_path, **files):
         json.dumps(
             [{name: match[name] for name in DETAILS} | entry for match in MATCHES for entry in match["picks_bans"]]
         ),
+        json.dumps({"result": {"status": 1, "matches": MATCHES}}),
+        as_lines({"result": {"matches": page}} for page in (MATCHES[:2], MATCHES[2:], [])),
+        json.dumps({"date": "today", "games": MATCHES}, indent=1),
+        json.dumps({match["match_id"]: match for match in MATCHES}),
+        as_lines(MATCHES).replace('"team": 0', '"team": "Radiant"').replace('"is_pick": false', '"is_pick": "ban"'),
     ],
-    ids=["explorer", "pretty", "steam", "ord", "reversed", "one pick a row"],
+    ids=["explorer", "pretty", "steam", "ord", "reversed", "long", "sequence", "pages", "other key", "by id", "words"],
 )
 def test_each_json_shape_gives_the_same_matches(tmp_path, text):
     clean = read(tmp_path, a_jsonl=as_lines(MATCHES))[0]
@@ -59,14 +68,141 @@ def test_csv_exports_as_a_spreadsheet_saves_them(tmp_path):
     assert read(tmp_path, m_csv=saved, p_csv=picks)[:2] == (clean, [])
 
 
+HEROES = [hero | {"name": f"npc_dota_hero_h{hero['id']}"} for hero in drafts.heroes()]
+NAMES = {hero["id"]: hero["localized_name"] for hero in HEROES}
+STEPS = [{"match_id": match["match_id"]} | entry for match in MATCHES for entry in match["picks_bans"]]
+ABOUT = [{name: match[name] for name in DETAILS} for match in MATCHES]
+SIDES, KINDS = ["radiant", "dire"], ["ban", "pick"]
+
+
+def as_csv(rows, index=False):
+    return pd.DataFrame(rows).to_csv(index=index)
+
+
+def long(spell):
+    return {
+        "m_csv": as_csv(ABOUT),
+        "p_csv": as_csv([{"match_id": step["match_id"]} | spell(step) for step in STEPS], True),
+    }
+
+
+def wide(spell):
+    rows = [dict(about) for about in ABOUT]
+    for row, match in zip(rows, MATCHES, strict=True):
+        for step in match["picks_bans"]:
+            row |= spell(step, match["picks_bans"][: step["order"] + 1])
+    return {"w_csv": as_csv(rows)}
+
+
+def by_side(step, so_far):
+    """As `dire_ban_2`. The first match sets the columns' order."""
+    count = sum((other["team"], other["is_pick"]) == (step["team"], step["is_pick"]) for other in so_far)
+    first_pick = {"first_pick": SIDES[so_far[0]["team"]]}
+    return first_pick | {f"{SIDES[step['team']]}_{KINDS[step['is_pick']]}_{count}": step["hero_id"]}
+
+
+TABLES = {
+    "words": long(lambda s: s | {"team": SIDES[s["team"]].title(), "is_pick": KINDS[s["is_pick"]]}),
+    "postgres": long(lambda s: s | {"is_pick": "ft"[s["is_pick"]], "order": s["order"] + 1}),
+    "names": long(
+        lambda s: {
+            "Hero": NAMES[s["hero_id"]].upper(),
+            "Side": s["team"],
+            "Type": KINDS[s["is_pick"]],
+            "Ord": s["order"],
+        }
+    ),
+    "internal names": long(lambda s: s | {"hero_id": f"npc_dota_hero_h{s['hero_id']}"}),
+    "parquet": {"m_parquet": as_parquet(ABOUT), "p_parquet": as_parquet(STEPS)},
+    "nested parquet": {
+        "m_parquet": as_parquet([m | {"start_time": pd.Timestamp(m["start_time"], unit="s")} for m in MATCHES])
+    },
+    "draft in a cell": {"m_csv": as_csv(MATCHES)},
+    "wide": wide(lambda s, _: {f"step_{s['order']}_{name}": s[name] for name in ("hero_id", "team", "is_pick")}),
+    "wide, by kind": wide(
+        lambda s, _: {
+            f"{KINDS[s['is_pick']]}{s['order']}": NAMES[s["hero_id"]],
+            f"{KINDS[s['is_pick']]}{s['order']}_team": s["team"],
+        }
+    ),
+    "wide, in one cell": wide(
+        lambda s, _: {f"step {s['order']}": f"{SIDES[s['team']]} {KINDS[s['is_pick']]} {NAMES[s['hero_id']]}"}
+    ),
+    "wide, by side": wide(by_side),
+}
+OTHER_FILES = {
+    "heroes_csv": as_csv(HEROES),
+    "players_csv": "match_id,account_id,hero_id,kills\n1,998871,3,0\n",
+    "chat_csv": "match_id,key,slot\n1,gg,0\n",
+    "prices_csv": "item,gold\nBoots,500\n",
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_each_table_shape_gives_the_same_matches_whatever_lies_beside_it(tmp_path, name):
+    assert {match["picks_bans"][0]["team"] for match in MATCHES} == {0, 1}
+    rows, rejects, tally = read(tmp_path, **TABLES[name], **OTHER_FILES)
+    assert (rows, rejects) == (read(tmp_path, a_jsonl=as_lines(MATCHES))[0], [])
+    assert (len(tally.left_out), tally.references["dota.heroes", 4]["roles"]) == (3, ["Carry", "Support"])
+
+
+def test_columns_that_do_not_tell_the_drafts_order_are_refused(tmp_path):
+    cells = pd.read_csv(io.StringIO(TABLES["wide, by side"]["w_csv"]))
+    with pytest.raises(DataRefused, match="does not say in what order the teams picked"):
+        read(tmp_path, w_csv=as_csv(cells[sorted(cells.columns)]))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"hero_id": "Nobody"}, "no hero is named 'Nobody'"),
+        ({"team": "Liquid"}, "team is 'Liquid'"),
+        ({"is_pick": None}, "is_pick"),
+    ],
+)
+def test_a_step_that_makes_no_sense_sets_its_match_aside(tmp_path, change, reason):
+    rows, (reject,), _ = read(tmp_path, p_csv=as_csv([STEPS[0], STEPS[1] | change, *STEPS[2:]]))
+    assert (len(rows), reject["record_id"], reject["line"]) == (2, 1, 2)
+    assert reason in reject["reason"]
+
+
+def test_wherever_pages_are_cut_and_however_they_overlap_the_matches_are_the_same(tmp_path):
+    clean, dice = read(tmp_path, p_csv=as_csv(STEPS))[0], random.Random(1)
+    for _ in range(10):
+        cuts = [0, *sorted(dice.sample(range(1, len(STEPS)), 3)), len(STEPS)]
+        pages = [STEPS[start : end + dice.randint(0, 2)] for start, end in pairwise(cuts)]
+        dice.shuffle(pages)
+        rows, rejects, _ = read(tmp_path, **{f"{n}_json": json.dumps({"rows": page}) for n, page in enumerate(pages)})
+        assert (sorted(rows, key=lambda row: row["match_id"]), rejects) == (clean, [])
+
+
+def test_a_draft_that_has_lost_its_first_ban_to_another_page_is_not_stored(tmp_path):
+    rows, (reject,), _ = read(tmp_path, p_json=json.dumps({"rows": STEPS[1:]}))
+    assert (len(rows), "first steps are missing" in reject["reason"]) == (2, True)
+
+
+def test_files_that_disagree_on_the_winner_give_no_label(tmp_path):
+    results = {
+        f"{name}_csv": f"match_id,radiant_win\n1,{name == 'a'}\n2,{word}" for name, word in (("a", "t"), ("b", "1"))
+    }
+    rows, (reject,), _ = read(tmp_path, p_csv=as_csv(STEPS), **results)
+    assert ([row["radiant_win"] for row in rows], reject["reason"]) == (
+        [True, None],
+        "the files disagree on radiant_win",
+    )
+
+
 def test_details_from_several_csv_files_add_up(tmp_path):
     rows = read(tmp_path, p_csv=spreadsheets()[1], a_csv="match_id,radiant_win\n1,1", b_csv="match_id,patch\n1,7.31")[0]
     assert (rows[0]["radiant_win"], rows[0]["patch"]) == (True, "7.31")
 
 
 def test_a_rejected_match_does_not_name_its_players(tmp_path):
-    _, (reject,), _ = read(tmp_path, a_json=json.dumps({"match_id": 1, "players": [{"personaname": "Somebody"}]}))
-    assert reject["record"] == '{"match_id":1}'
+    players = {"players": [{"personaname": "Somebody"}]}
+    _, rejects, _ = read(
+        tmp_path, a_json=as_lines([{"match_id": 1} | players, {"match_id": 2, "picks_bans": None} | players])
+    )
+    assert sorted(reject["record"] for reject in rejects) == ['{"match_id":1}', '{"match_id":2,"picks_bans":null}']
 
 
 def test_ids_that_a_spreadsheet_rounded_are_refused(tmp_path):

@@ -28,8 +28,9 @@ def ids(pages):
 def test_both_routes_fetch_what_is_in_scope_and_not_known(opendota, scope, wanted):
     expected = [match["match_id"] for match in opendota.matches if wanted(match)]
     spans = [(1_700_600_600, float("inf"))] if scope.patches else []
-    assert ids(routes.by_explorer(Client(opendota.url), scope, {expected[1]})) == expected[:1] + expected[2:]
-    assert ids(routes.by_matches(Client(opendota.url), scope, {expected[1]}, spans)) == expected[:1] + expected[2:]
+    opendota.matches[33]["patch"] = "1.00"  # A label that lags.
+    for route in (routes.by_explorer, routes.by_matches):
+        assert ids(route(Client(opendota.url), scope, {expected[1]}, spans)) == expected[:1] + expected[2:]
 
 
 def test_pages_shrink_on_a_timeout_and_transient_faults_are_retried(opendota, monkeypatch):
@@ -40,7 +41,9 @@ def test_pages_shrink_on_a_timeout_and_transient_faults_are_retried(opendota, mo
         (429, {"error": "minute rate limit exceeded"}),
         (400, {"err": "timeout"}),
     ]
-    assert ids(routes.by_explorer(Client(opendota.url), Scope(["1.00"]), set())) == list(range(1, 31))
+    assert ids(routes.by_explorer(Client(opendota.url), Scope(["1.00"]), set(), [(0, 1_700_600_600)])) == list(
+        range(1, 31)
+    )
 
 
 def test_one_match_that_always_fails_does_not_hold_up_the_rest(opendota):
@@ -50,7 +53,7 @@ def test_one_match_that_always_fails_does_not_hold_up_the_rest(opendota):
 
 
 def test_an_empty_scope_is_no_error(opendota):
-    assert ids(routes.by_explorer(Client(opendota.url), Scope(leagues=[99]), set())) == []
+    assert ids(routes.by_explorer(Client(opendota.url), Scope(leagues=[99]), set(), [])) == []
 
 
 def test_a_server_that_stays_down_is_given_up_on(opendota):

@@ -1,17 +1,19 @@
 import bz2
 import gzip
 import json
+import lzma
 import random
 import re
 
+import pyarrow as pa
 import pytest
-from records import as_lines, held, minion, snapshot, spell, staged, write
+from records import as_lines, as_parquet, held, minion, snapshot, spell, staged, tarred, write, zipped
 
 from matchlake.hearthstone.ingest import labels
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
-from matchlake.intake import sources
-from matchlake.lake.errors import DataRefused, UsageError
-from matchlake.lake.location import Location
+from matchlake.intake.files.finding import one_file
+from matchlake.intake.files.sources import FileSplit
+from matchlake.lake.errors import DataRefused
 
 NAME = 'Ночной "клинок", 夜刃\u2028'
 STATES = [
@@ -38,6 +40,13 @@ FORMS = {
     "no-lists.json": CLEAN.replace(', "hand": []', "").encode(),
     "_y[1]:z.json.gz": gzip.compress(CLEAN[:100].encode()) + gzip.compress(CLEAN[100:].encode()),
     "two-streams.json.bz2": bz2.compress(CLEAN[:100].encode()) + bz2.compress(CLEAN[100:].encode()),
+    "f.json.zst": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "f.json.xz": lzma.compress(CLEAN.encode()),
+    "f.zip": zipped({"a/f.json": CLEAN, "__MACOSX/a/._f.json": "\0", "a/notes.md": "x"}),
+    "f.tar.xz": tarred({"./f.jsonl.gz": gzip.compress(CLEAN.encode())}, "xz"),
+    "f.tgz": tarred({"f.parquet": as_parquet(STATES)}),
+    "f.parquet": as_parquet(STATES, row_group_size=2),
+    "envelope.json": json.dumps({"meta": {"by": "{me"}, "data": {"snapshots": STATES}}).encode(),
     "part-00000": CLEAN.encode(),
 }
 
@@ -89,11 +98,17 @@ def test_bytes_that_are_not_utf8_are_rejected_not_stored(tmp_path):
     [
         ("f.json.gz", gzip.compress(CLEAN.encode())[:-9], "truncated"),
         ("f.json.bz2", bz2.compress(CLEAN.encode())[:-11], "truncated"),
+        ("f.json.zst", FORMS["f.json.zst"][:-9], "truncated"),
+        ("f.json.xz", FORMS["f.json.xz"][:-30], "truncated"),
+        ("f.zip", FORMS["f.zip"][:-30], "truncated"),
+        ("f.tar.xz", FORMS["f.tar.xz"][:200], "truncated"),
+        ("f.parquet", FORMS["f.parquet"][:-30], "truncated"),
+        ("f.json", FORMS["f.parquet"], "extension of its kind"),
         ("f.json.gz", b"", "truncated"),
         ("f.json", json.dumps(STATES, indent=1)[:-50].encode(), "nor whole JSON"),
         ("f.json", CLEAN.encode("utf-16"), "not UTF-8"),
         ("f.json", CLEAN.encode() + b'{"a": "' + b"x" * 2**24 + b'"}\n', "limit of 16 MiB"),
-        ("f.json", b"[" * 100_000, "nested"),
+        ("f.json", b"[" * 100_000, "not closed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -103,11 +118,11 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, name, content, message):
 
 
 def test_wherever_a_file_is_split_each_record_is_read_once(tmp_path):
-    source = sources.one_file(write(tmp_path / "f.json", [snapshot(number) for number in range(12)]))
+    source = one_file(write(tmp_path / "f.json", [snapshot(number) for number in range(12)]))
     dice, line = random.Random(3), len(as_lines([snapshot(1)]))
     for _ in range(10):
         cuts = sorted({0, source.size, line - 1, line, line + 1, *dice.sample(range(source.size), 3)})
-        tasks = [[sources.FileSplit(source, start, end)] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+        tasks = [[FileSplit(source, start, end)] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
         rows, _, tally = staged(SNAPSHOT_FILES, [], tmp_path, tasks)
         assert ([row["gamestate_id"] for row in rows], tally.line_counts.total()) == (list(range(12)), 12)
 
@@ -122,33 +137,6 @@ def test_a_record_without_an_id_gets_the_same_one_in_any_form(tmp_path):
     assert len(set(ids[0])) == 2
 
 
-def test_folders_and_globs_find_data_files_in_natural_order(tmp_path):
-    for name in (
-        "c10.json",
-        "c2.json",
-        "_x.json",
-        ".c3.json",
-        "notes.md",
-        "sub/y[1].json",
-        "sub/y1.json",
-        "lake/a.json",
-    ):
-        write(tmp_path / name, ["{}"])
-
-    def names(path):
-        return [
-            file.location.name
-            for file in sources.find([f"{tmp_path}/{path}"], ["json"], Location.of(tmp_path / "lake"))
-        ]
-
-    assert names("") == ["_x.json", "c2.json", "c10.json", "y1.json", "y[1].json"]
-    assert names("c*.json") == ["c2.json", "c10.json"]
-    assert names("sub/y[1].json") == ["y[1].json"]
-    assert names("**/y?.json") == ["y1.json"]
-    with pytest.raises(UsageError, match="no file matches"):
-        names("missing.json")
-
-
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -160,7 +148,7 @@ def test_folders_and_globs_find_data_files_in_natural_order(tmp_path):
 )
 def test_label_files(tmp_path, text, expected):
     (tmp_path / "labels").write_bytes(text.encode())
-    assert labels.read(sources.one_file(str(tmp_path / "labels"))).to_pydict() == expected
+    assert labels.read(one_file(str(tmp_path / "labels"))).to_pydict() == expected
 
 
 @pytest.mark.parametrize(
@@ -169,4 +157,4 @@ def test_label_files(tmp_path, text, expected):
 def test_a_bad_label_file_is_refused_with_the_line(tmp_path, text):
     (tmp_path / "labels").write_text(text)
     with pytest.raises(DataRefused, match=r"line \d"):
-        labels.read(sources.one_file(str(tmp_path / "labels")))
+        labels.read(one_file(str(tmp_path / "labels")))

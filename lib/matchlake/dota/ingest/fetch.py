@@ -1,5 +1,6 @@
 """OpenDota into the lake. Each page is first saved as a file there, so an interrupted fetch loses nothing."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -10,8 +11,9 @@ from matchlake.dota.ingest.load import inbox_of, ingest
 from matchlake.dota.ingest.opendota import Client, DailyLimit
 from matchlake.dota.ingest.routes import Page, Scope
 from matchlake.dota.tables import GAME, MATCHES
-from matchlake.intake import sources
+from matchlake.intake.files.finding import source_of
 from matchlake.intake.quarantine import QUARANTINE
+from matchlake.intake.request import Request
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
@@ -20,6 +22,7 @@ from matchlake.quality import suites
 from matchlake.quality.rules import REJECTED_SHARE
 
 Route = Literal["explorer", "matches"]
+ROUTES = {"explorer": routes.by_explorer, "matches": routes.by_matches}
 DRAFT_DELAY = timedelta(days=2)
 
 
@@ -31,16 +34,17 @@ def fetch(lake: Lake, client: Client, scope: Scope, dataset: str, route: Route, 
     try:
         for page in _pages(client, scope, route, known, inbox):
             if page:
-                _save(inbox / f"matches-{page[0]['match_id']:d}.jsonl", page)
+                # By its content, so that a later page is not taken for a mended copy of this one.
+                digest = hashlib.sha256(json.dumps(page).encode()).hexdigest()[:8]
+                _save(inbox / f"matches-{page[0]['match_id']:d}-{digest}.jsonl", page)
                 fetched += len(page)
     except DailyLimit:
         is_complete = False
     except MatchlakeError as error:  # What came before it is stored all the same.
         failure = error
-    files = sources.find([inbox.uri], ("jsonl",), lake.root, required=False) if inbox.exists() else []
+    files = [source_of(file, info) for file, info in inbox.listing().items() if file.name.endswith(".jsonl")]
     # League matches of other modes are no sign of a wrong file, however many there are.
-    expectations = [rule for rule in suite["expectations"] if rule["kwargs"].get("column") != REJECTED_SHARE]
-    stored = ingest(lake, files, dataset, suite | {"expectations": expectations})
+    stored = ingest(lake, Request(dataset, files, suites.without(suite, REJECTED_SHARE), may_hold_nothing=True))
     for file in files:
         if file.location.name.startswith("matches-"):
             file.location.delete()
@@ -63,13 +67,11 @@ def _pages(client: Client, scope: Scope, route: Route, known: set[int], inbox: L
     starts = {patch["name"]: datetime.fromisoformat(patch["date"]).timestamp() for patch in patches}
     if unknown := [patch for patch in scope.patches if patch not in starts]:
         raise UsageError(f"OpenDota has no patch {unknown[0]}; its latest are {', '.join(list(starts)[-3:])}")
-    if route == "explorer":
-        return routes.by_explorer(client, scope, known)
     spans = []
     for patch in scope.patches:
         later_starts = [start for start in starts.values() if start > starts[patch]]
         spans.append((starts[patch], min(later_starts, default=float("inf"))))
-    return routes.by_matches(client, scope, known, spans)
+    return ROUTES[route](client, scope, known, spans)
 
 
 def _save(file: Location, rows: list[dict[str, Any]]) -> None:

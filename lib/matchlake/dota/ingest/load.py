@@ -1,39 +1,72 @@
 """Drafts, heroes, teams and patches into the lake."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import functions as F
 
-from matchlake.dota.ingest.matches import MATCH_FILES
+from matchlake.dota.ingest import assembly, matches, patch_dates, references, shapes
 from matchlake.dota.tables import GAME, HEROES, MATCHES, PATCHES, TEAMS
 from matchlake.intake import ledger, reading, storing
-from matchlake.intake.sources import Source
+from matchlake.intake.batch import Batch
+from matchlake.intake.format import Format, Parser
+from matchlake.intake.readers import structured
+from matchlake.intake.request import Request
+from matchlake.intake.tally import Tally
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.summary import Summary
-from matchlake.lake.tables.schema import Table
-from matchlake.quality.suites import Suite
+
+# Heroes are released with ids a little above the highest so far, and lists of them are soon out of date.
+MAX_NEW_HERO_IDS = 20
 
 
-def ingest(lake: Lake, sources: Sequence[Source], dataset: str, suite: Suite) -> Summary:
+def ingest(lake: Lake, request: Request) -> Summary:
     """Store the matches, heroes, teams and patches of the files that are new or changed."""
-    due = ledger.new_or_changed(lake, GAME, dataset, sources)
-    if not due:
-        return storing.nothing_new(lake, MATCH_FILES, dataset, len(sources))
-    batch = reading.stage(lake, MATCH_FILES, dataset, due, suite)
+    due = ledger.only_due(lake, GAME, request)
+    if not due.sources:
+        return storing.nothing_new(lake, MATCH_FILES, request.dataset, len(request.sources))
+    batch = reading.stage(lake, MATCH_FILES, due)
+    return storing.commit(batch, then=partial(_store_references, batch))
 
-    def store_the_rest() -> None:
-        for table in (HEROES, TEAMS, PATCHES):
-            given = {key: row for (name, key), row in batch.tally.references.items() if name == table.name}
-            if given:
-                _store_references(lake, table, given)
-        _name_patches(lake)
 
-    return storing.commit(batch, then=store_the_rest)
+def _store_references(batch: Batch) -> None:
+    lake, tally = batch.lake, batch.tally
+    changes = {table: references.changes(lake, tally, table) for table in (HEROES, TEAMS, PATCHES)}
+    patches = list(references.current(lake, tally, PATCHES).values())
+    # Before the patches are stored: after that, a run that was killed here could not tell that they had changed.
+    if changes[PATCHES]:
+        patch_dates.file_matches(lake, lake.scan(MATCHES), patches)
+    elif patches and tally.row_files:
+        patch_dates.file_matches(lake, batch.stored_rows_nearby(), patches)
+    for table, rows in changes.items():
+        if rows:
+            lake.writer(table).upsert(rows)
+
+
+def _rejecting_unknown_heroes(lake: Lake, tally: Tally) -> Parser | None:
+    """Without a list of heroes, no id can be judged."""
+    heroes = references.current(lake, tally, HEROES).keys()
+    if not heroes:
+        return None
+    new_ids = range(max(heroes) + 1, max(heroes) + 1 + MAX_NEW_HERO_IDS)
+    not_heroes = frozenset(tally.referenced_ids.difference(heroes, new_ids))
+    return partial(matches.parse, not_heroes=not_heroes) if not_heroes else None
+
+
+MATCH_FILES = Format(
+    game=GAME,
+    table=MATCHES,
+    kinds=(*structured.KINDS, "csv"),
+    content=("picks_bans",),
+    label="radiant_win",
+    read=shapes.read,
+    parse=matches.parse,
+    assemble=assembly.assemble,
+    stricter_parser=_rejecting_unknown_heroes,
+)
 
 
 def steps_of(matches: pa.Table) -> pa.Table:
@@ -56,28 +89,3 @@ def faults_of(matches: pa.Table) -> Iterator[tuple[np.ndarray, str]]:
 def inbox_of(lake: Lake, dataset: str) -> Location:
     """Where the pages fetched for a dataset wait to be ingested."""
     return lake.root / "_fetched" / hashlib.sha256(dataset.encode()).hexdigest()[:16]
-
-
-def _store_references(lake: Lake, table: Table, given: dict[Any, dict[str, Any]]) -> None:
-    """Store heroes, teams or patches, by key. A newer value replaces an older one, but a gap replaces nothing."""
-    stored = {row[table.key[0]]: row for row in lake.read_records(table)}
-    changed = []
-    for key, row in given.items():
-        values = {name: row[name] for name in table.columns if row.get(name) is not None}
-        merged = stored.get(key, dict.fromkeys(table.columns)) | values
-        if merged != stored.get(key):
-            changed.append(merged)
-    lake.writer(table).upsert(changed)
-
-
-def _name_patches(lake: Lake) -> None:
-    """Give a patch to the matches that came with only its id, or only a date."""
-    if not lake.count(PATCHES) or lake.count(MATCHES, not_null="patch") == lake.count(MATCHES):
-        return
-    patches = lake.scan(PATCHES).select("name", F.col("patch_id").alias("id"), F.col("start_time").alias("released"))
-    by_id = F.col("patch_id") == F.col("id")
-    by_date = F.col("patch_id").isNull() & (F.col("start_time") >= F.col("released"))
-    candidates = lake.scan(MATCHES).where("patch IS NULL").join(patches, by_id | by_date, "inner")
-    named = candidates.groupBy(*MATCHES.key).agg(F.max_by("name", "released").alias("patch"))
-    if not named.isEmpty():
-        lake.writer(MATCHES).fill(named, ["patch"])

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Set
 from functools import cache
 from typing import Annotated, Any
 
@@ -10,19 +10,21 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
-from matchlake.dota.ingest import csv_files, json_files
 from matchlake.dota.model.drafts import DIRE, RADIANT
 from matchlake.dota.patches import PATCH, patch_name
-from matchlake.dota.tables import GAME, MATCHES
+from matchlake.dota.tables import MATCHES
 from matchlake.intake import decoding
-from matchlake.intake.format import Format, Parsed
-from matchlake.intake.sources import JSON_KINDS, FileSplit
-from matchlake.intake.tally import Tally
+from matchlake.intake.format import Parsed
 from matchlake.quality.rules import READ_ERROR
 
 INPUT = pa.schema([field for field in MATCHES.arrow if field.name not in ("dataset", "source", "position")])
 MAX_STEPS = 64
 MAX_PATCH_ID = 2**30
+MISSPELLINGS = {
+    "hero_id": "no hero is named {}; correct it, or ingest a list of heroes that has it",
+    "team": "team is {}; write radiant or dire, or 0 or 1",
+    "is_pick": "is_pick is {}; write pick or ban, or true or false",
+}
 FACTS = (
     "match_id",
     "game_mode",
@@ -58,22 +60,21 @@ class Step(msgspec.Struct, omit_defaults=True):
         return self.step
 
 
-def read(splits: list[FileSplit], tally: Tally) -> Iterator[pa.Table]:
-    """One task's files as records of one match each. A task has either only CSV files or none."""
-    if splits[0].source.kind == "csv":
-        yield from csv_files.read(splits, tally)
-    else:
-        for split in splits:
-            yield from json_files.read(split, tally)
-
-
-def parse(texts: pa.Array) -> Parsed:
-    """A row and its facts for each record."""
+def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
+    """A row and its facts for each record. A match with any of these ids is rejected."""
     facts: list[dict[str, Any]] = []
+    hero_ids: set[int] = set()
 
     def decode(text: bytes) -> Any:
         facts.append({})  # A record that cannot be decoded still has a row of facts, all null.
-        match = _decoder()(text)
+        try:
+            match = _decoder()(text)
+        except msgspec.ValidationError as error:
+            raise ValueError(_misspelling(text) or str(error)) from error
+        heroes = {step.hero_id for step in match.picks_bans or []}
+        hero_ids.update(heroes)
+        if unknown := heroes & not_heroes:
+            raise ValueError(f"hero_id {min(unknown)} is not in dota.heroes; if it is a new hero, ingest a newer list")
         facts[-1] = _facts(match)
         _normalise(match)
         return match
@@ -81,23 +82,40 @@ def parse(texts: pa.Array) -> Parsed:
     rows, reasons = decoding.read_each(texts, INPUT, decode)
     fact_table = pd.DataFrame(facts, columns=FACTS, dtype=float)
     fact_table[READ_ERROR] = pd.array(reasons, "str")
-    return Parsed(rows, fact_table)
-
-
-MATCH_FILES = Format(GAME, MATCHES, (*JSON_KINDS, "csv"), ("picks_bans",), "radiant_win", read, parse)
+    return Parsed(rows, fact_table, hero_ids)
 
 
 @cache
 def _decoder() -> Callable[[bytes], Any]:
     draft = Annotated[list[Step], msgspec.Meta(max_length=MAX_STEPS)]
-    return decoding.lenient_decoder(decoding.record_type(INPUT, picks_bans=draft, patch=str | int | float))
+    # A draft that came one step a row says which order its source starts at.
+    fields = INPUT.append(pa.field("first_order", pa.int32()))
+    return decoding.lenient_decoder(decoding.record_type(fields, picks_bans=draft, patch=str | int | float))
+
+
+def _misspelling(text: bytes) -> str | None:
+    """Why a record does not fit, if the cause is a word that `spellings` or `assembly` could make nothing of."""
+    try:
+        match = msgspec.json.decode(text, type=dict[str, Any])
+    except msgspec.DecodeError:
+        return None
+    if isinstance(match.get("radiant_win"), list):
+        return "the files disagree on radiant_win"
+    draft = match.get("picks_bans")
+    for step in draft if isinstance(draft, list) else []:
+        for name, fault in MISSPELLINGS.items():
+            if isinstance(step, dict) and isinstance(step.get(name), str):
+                return fault.format(repr(step[name][:40]))
+    return None
 
 
 def _facts(match: Any) -> dict[str, Any]:
     draft = match.picks_bans or []
-    orders = [step.given_order for step in draft]
-    if None in orders:  # Some exports list each team's bans, then its picks: place alone tells nothing.
+    orders = [order for step in draft if (order := step.given_order) is not None]
+    if len(orders) < len(draft):  # Some exports list each team's bans, then its picks: place alone tells nothing.
         raise ValueError("an entry of picks_bans has no order")
+    if match.first_order is not None and min(orders, default=0) > match.first_order:
+        raise ValueError("the draft's first steps are missing; give the page or the file before this one too")
     heroes = [step.hero_id for step in draft]
     picking_sides = [step.team for step in draft if step.is_pick]
     return {
@@ -119,6 +137,7 @@ def _normalise(match: Any) -> None:
     """Bring a decoded match to the table's conventions, in place."""
     in_order = sorted(match.picks_bans or [], key=lambda step: step.given_order or 0)
     match.picks_bans = [Step(step.hero_id, step.is_pick, step.team, step=index) for index, step in enumerate(in_order)]
+    match.first_order = None
     _normalise_patch(match)
     # Sources write an unknown team as 0.
     match.radiant_team_id = match.radiant_team_id or None

@@ -1,14 +1,21 @@
 """Heroes, patches and teams, which come in the same files as matches. They reach the driver in the task's tally."""
 
 import contextlib
-from datetime import datetime
+import re
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 
+from matchlake.dota.heroes import normalised
+from matchlake.dota.patches import patch_name
 from matchlake.dota.tables import HEROES, PATCHES, TEAMS
 from matchlake.intake.tally import Tally
+from matchlake.lake.lake import Lake
+from matchlake.lake.tables.schema import Table
 
+Row = dict[str, Any]
+INTERNAL_PREFIX = "npc_dota_hero_"
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 TeamId = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 LISTING_NOTE = "a match listing has no drafts, so only its teams were read; `matchlake dota fetch` gets the drafts"
@@ -17,14 +24,16 @@ LISTING_NOTE = "a match listing has no drafts, so only its teams were read; `mat
 class Hero(msgspec.Struct):
     id: Id
     localized_name: str
-    roles: list[str] | None = None
+    name: str | None = None
+    # A CSV has them in one cell.
+    roles: list[str] | str | None = None
     primary_attr: str | None = None
     attack_type: str | None = None
 
 
 class Patch(msgspec.Struct):
     id: Id
-    name: str
+    name: str | float
     date: datetime
 
 
@@ -38,7 +47,7 @@ def take_references(item: dict[str, Any], tally: Tally) -> bool:
     """Add the hero, patch or teams that the item describes to the tally. False if it must also be read as a match."""
     # A malformed one goes on as a match, and is quarantined as such.
     with contextlib.suppress(msgspec.ValidationError):
-        if "localized_name" in item:
+        if "localized_name" in item and "match_id" not in item:
             _take_hero(item, tally)
             return True
         if "date" in item and "match_id" not in item:
@@ -55,17 +64,54 @@ def take_references(item: dict[str, Any], tally: Tally) -> bool:
     return is_listing
 
 
+def current(lake: Lake, tally: Tally, table: Table) -> dict[Any, Row]:
+    """The table's rows by key, after the batch. A newer value replaces an older one, but a gap does not."""
+    rows = _stored(lake, table)
+    for (name, key), given in tally.references.items():
+        if name == table.name:
+            values = {column: given[column] for column in table.columns if given.get(column) is not None}
+            rows[key] = rows.get(key, dict.fromkeys(table.columns)) | values
+    return rows
+
+
+def changes(lake: Lake, tally: Tally, table: Table) -> list[Row]:
+    """The rows that the batch adds or alters."""
+    if not any(name == table.name for name, _ in tally.references):
+        return []
+    stored = _stored(lake, table)
+    return [row for key, row in current(lake, tally, table).items() if row != stored.get(key)]
+
+
+def hero_ids_by_name(lake: Lake, tally: Tally) -> dict[str, int]:
+    """By each `normalised` name: the one that players use, and the game's own with or without its prefix."""
+    heroes = current(lake, tally, HEROES)
+    ids: dict[str, int] = {}
+    for hero_id, hero in heroes.items():
+        if name := hero["internal_name"]:
+            ids |= {normalised(name): hero_id, normalised(name.removeprefix(INTERNAL_PREFIX)): hero_id}
+    return ids | {normalised(hero["name"]): hero_id for hero_id, hero in heroes.items() if hero["name"]}
+
+
+def _stored(lake: Lake, table: Table) -> dict[Any, Row]:
+    return {row[table.key[0]]: row for row in lake.read_records(table)}
+
+
 def _take_hero(item: dict[str, Any], tally: Tally) -> None:
-    hero = msgspec.convert(item, Hero, strict=False)
+    hero = msgspec.convert({"id": item.get("hero_id")} | item, Hero, strict=False)
+    if hero.name and hero.name.startswith("item_"):  # Steam lists items in the same shape.
+        return
+    if isinstance(hero.roles, str):
+        hero.roles = re.findall(r"\w+", hero.roles)
     if hero.roles:
         hero.roles = [role.strip().capitalize() for role in hero.roles]
-    row = msgspec.structs.asdict(hero) | {"hero_id": hero.id, "name": hero.localized_name}
+    row = msgspec.structs.asdict(hero) | {"hero_id": hero.id, "name": hero.localized_name, "internal_name": hero.name}
     tally.references[HEROES.name, hero.id] = row
 
 
 def _take_patch(item: dict[str, Any], tally: Tally) -> None:
     patch = msgspec.convert(item, Patch, strict=False)
-    row = {"patch_id": patch.id, "name": patch.name, "start_time": int(patch.date.timestamp())}
+    released = patch.date.replace(tzinfo=patch.date.tzinfo or UTC)
+    row = {"patch_id": patch.id, "name": patch_name(patch.name), "start_time": int(released.timestamp())}
     tally.references[PATCHES.name, patch.id] = row
 
 

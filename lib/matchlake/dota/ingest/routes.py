@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 Match = dict[str, Any]
 Page = list[Match]
+# The start and end times of the wanted patches. They tell a match's patch; its label can lag by weeks.
+Spans = Sequence[tuple[float, float]]
 MATCH_COLUMNS = (
     "match_id",
     "radiant_win",
@@ -35,6 +37,7 @@ DRAFT_PAGE_SIZE = 250
 # When more matches than this fail in a row, the fault is the server's and not the match's.
 MAX_FAILURES_IN_A_ROW = 2
 SECONDS_A_DAY = 86400
+LAST_TIME = 2**40
 
 
 @dataclass(frozen=True)
@@ -69,17 +72,19 @@ class Scope:
     def __post_init__(self) -> None:
         if not (self.patches or self.since or self.leagues or self.teams):
             raise UsageError("say what to fetch: --patch, --since, --league or --team")
-        # Explorer takes no bound parameters, so only what cannot be more than a value gets into its SQL.
         for patch in self.patches:
             if not PATCH.fullmatch(patch):
                 raise UsageError(f"{patch!r} is not a patch; write it like 7.35")
 
-    def sql(self) -> str:
-        """The scope as a condition on MATCHES_WITH_PATCH."""
+    def sql(self, spans: Spans) -> str:
+        """The scope as a condition on `matches m`. Explorer takes no bound parameters, so it holds only numbers."""
         conditions = [f"m.game_mode = {CAPTAINS_MODE}", "m.picks_bans IS NOT NULL"]
-        if self.patches:
-            patches = ", ".join(f"'{patch}'" for patch in self.patches)
-            conditions.append(f"p.patch IN ({patches})")
+        if spans:
+            in_spans = [
+                f"m.start_time BETWEEN {math.ceil(start):d} AND {math.ceil(min(end, LAST_TIME)) - 1:d}"
+                for start, end in spans
+            ]
+            conditions.append(f"({' OR '.join(in_spans)})")
         if self.since:
             conditions.append(f"m.start_time >= {self.since:d}")
         if self.until:
@@ -102,9 +107,9 @@ class Scope:
         return True
 
 
-def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]:
+def by_explorer(client: Client, scope: Scope, known: set[int], spans: Spans) -> Iterator[Page]:
     """By SQL: list every id in scope, which is cheap, then fetch the missing ones. So a late arrival is not missed."""
-    ids = _ids_in_scope(client, scope)
+    ids = _ids_in_scope(client, scope.sql(spans))
     missing = [match_id for match_id in ids if match_id not in known]
     log.info("%s matches in scope, %s of them new", f"{len(ids):,}", f"{len(missing):,}")
     pager = _Pager(client, DRAFT_PAGE_SIZE)
@@ -115,8 +120,8 @@ def by_explorer(client: Client, scope: Scope, known: set[int]) -> Iterator[Page]
         log.info("  fetched %s of %s", f"{done:,}", f"{len(missing):,}")
 
 
-def by_matches(client: Client, scope: Scope, known: set[int], spans: Sequence[tuple[float, float]]) -> Iterator[Page]:
-    """By one call for each match, newest first. `spans` are the start and end times of the wanted patches."""
+def by_matches(client: Client, scope: Scope, known: set[int], spans: Spans) -> Iterator[Page]:
+    """By one call for each match, newest first."""
     first_patch_start = min((start for start, _ in spans), default=0)
     failures_in_a_row = 0
     for listed in _pro_matches(client, back_to=max(scope.since or 0, first_patch_start)):
@@ -151,20 +156,20 @@ def _pro_matches(client: Client, back_to: float) -> Iterator[Match]:
         page = client.get("/proMatches", less_than_match_id=oldest_id)
 
 
-def _ids_in_scope(client: Client, scope: Scope) -> list[int]:
+def _ids_in_scope(client: Client, condition: str) -> list[int]:
     pager = _Pager(client, ID_PAGE_SIZE)
     ids: list[int] = []
     last_id = 0
-    while rows := pager.query(partial(_ids_sql, scope, last_id)):
+    while rows := pager.query(partial(_ids_sql, condition, last_id)):
         ids += [int(row["match_id"]) for row in rows]
         last_id = ids[-1]
     return ids
 
 
-def _ids_sql(scope: Scope, after_id: int, page_size: int) -> str:
+def _ids_sql(condition: str, after_id: int, page_size: int) -> str:
     return (
-        f"SELECT m.match_id FROM {MATCHES_WITH_PATCH} "
-        f"WHERE {scope.sql()} AND m.match_id > {after_id:d} ORDER BY m.match_id LIMIT {page_size:d}"
+        "SELECT m.match_id FROM matches m "
+        f"WHERE {condition} AND m.match_id > {after_id:d} ORDER BY m.match_id LIMIT {page_size:d}"
     )
 
 

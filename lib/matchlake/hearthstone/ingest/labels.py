@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -12,9 +13,9 @@ from pyspark.sql import functions as F
 
 from matchlake.hearthstone.ingest.record_order import RecordOrder
 from matchlake.hearthstone.tables import ID
-from matchlake.intake.records import head, read_all, reading
-from matchlake.intake.sources import Source
-from matchlake.intake.spreadsheets import spreadsheet
+from matchlake.intake.files.sources import Source, natural_order
+from matchlake.intake.files.streams import head, read_all, reading
+from matchlake.intake.readers.spreadsheets import spreadsheet
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.lake import Lake
 
@@ -51,13 +52,15 @@ def by_id(lake: Lake, labels: pa.Table, records: RecordOrder, order: Order | Non
             f"the records are not in {ID} order, so it is unclear which line labels which; pass {remedy}, "
             f"or give a CSV with {ID}"
         )
+    if survey.is_renumbered and order is None:
+        _require_files_in_order(records, sources)
     lines = (records.lines_by_file(sources) if order == "file" else records.lines_by_id()).localCheckpoint()
     line_count = lines.count()
     if line_count != len(labels):
         raise DataRefused(
             f"there are {len(labels):,} labels for {line_count:,} records (quarantined ones count); nothing was stored"
         )
-    matched = lines.join(given, "line", "inner").where(F.col(ID).isNotNull()).select(ID, "label")
+    matched = lines.join(given, "line", "inner").where("is_certain").select(ID, "label")
     if order == "file":  # A repeated record has a line each time.
         matched = matched.groupBy(ID).agg(F.min("label").alias("decision"), F.max("label").alias("label"))
         refuse_contradiction(matched)
@@ -71,8 +74,22 @@ def refuse_contradiction(labelled: DataFrame) -> None:
         raise DataRefused(f"the label file contradicts the label that {ID} {example} has; is it the right file?")
 
 
+def _require_files_in_order(records: RecordOrder, given: list[str]) -> None:
+    """Renumbered ids follow the order in which the files came, which the label file's author may not know."""
+    first_ids = records.first_ids()
+    names = [name for name in given if name in first_ids] or sorted(first_ids, key=natural_order)
+    for name, following in pairwise(names):
+        if first_ids[name] > first_ids[following]:
+            raise DataRefused(
+                f"{following} was numbered before {name}, so it is unclear which line labels which; give each file "
+                "with its own labels and --renumber, or pass --label-order id if the labels follow the stored ids"
+            )
+
+
 def _read_csv(source: Source) -> pa.Table:
-    cells = spreadsheet(source, "gamestate[_ ]id")
+    cells = spreadsheet(source, [ID])
+    if cells is None:
+        raise DataRefused(f"{source.name} has no header with {ID}")
     others = [name for name in cells.columns if name != ID]
     names = [name for name in others if name in LABEL_NAMES] or others
     if len(names) != 1:

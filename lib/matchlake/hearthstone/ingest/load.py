@@ -1,99 +1,118 @@
 """Snapshot files and label files into the lake."""
 
-from collections.abc import Sequence
-
 import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.ingest import labels, renumbering
+from matchlake.hearthstone.ingest import labels, pending_labels, reconnects, renumbering
 from matchlake.hearthstone.ingest.record_order import RecordOrder
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.tables import GAME, ID, SNAPSHOTS
 from matchlake.intake import duplicates, ledger, reading, storing
 from matchlake.intake.batch import Batch
-from matchlake.intake.sources import Source
+from matchlake.intake.request import Request
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
-from matchlake.quality.suites import Suite
 
 MAX_BROADCAST_LABELS = 5_000_000
 
 
 def ingest(
     lake: Lake,
-    sources: Sequence[Source],
-    dataset: str,
-    suite: Suite,
+    request: Request,
     given_labels: pa.Table | None = None,
     label_order: labels.Order | None = None,
     renumber: bool = False,
 ) -> Summary:
     """Store the snapshots of the files that are new or changed, with their labels if these come separately."""
     # Labels count every record of the files, so none can be skipped.
-    due = list(sources) if given_labels is not None else ledger.new_or_changed(lake, GAME, dataset, sources)
-    if not due:
-        return storing.nothing_new(lake, SNAPSHOT_FILES, dataset, len(sources))
-    batch = reading.stage(lake, SNAPSHOT_FILES, dataset, due, suite)
+    due = request if given_labels is not None else ledger.only_due(lake, GAME, request)
+    if not due.sources:
+        return storing.nothing_new(lake, SNAPSHOT_FILES, request.dataset, len(request.sources))
+    batch = reading.stage(lake, SNAPSHOT_FILES, due)
+    labels_by_id = None
     with batch.discarded_on_error():
+        if renumber:
+            offsets = renumbering.choose_offsets(batch)
+            batch = renumbering.renumber(batch, offsets)
+            if given_labels is not None and ID in given_labels.column_names:
+                given_labels = _with_new_ids(given_labels, batch, offsets)
         if given_labels is not None:
-            batch = _numbered_and_labelled(batch, given_labels, label_order, renumber)
-            _refuse_contradiction_of_stored_labels(batch)
-        elif renumber:
-            batch = renumbering.renumber(batch)
-    return storing.commit(batch, check_conflicts=None if renumber else renumbering.refuse_restarted_ids)
+            labels_by_id = _match_labels(batch, given_labels, label_order)
+            batch = _labelled(batch, labels_by_id, len(given_labels))
+
+    def complete_stored_rows() -> None:
+        pending_labels.hand_over(lake, batch.dataset)
+        if labels_by_id is not None:
+            pending_labels.keep(lake, batch.dataset, labels_by_id)
+        reconnects.join_parts(batch)
+
+    check_conflicts = None if renumber or request.is_retry else renumbering.refuse_restarted_ids
+    return storing.commit(batch, check_conflicts, then=complete_stored_rows)
 
 
-def label_stored(lake: Lake, dataset: str, given_labels: pa.Table, order: labels.Order | None) -> Summary:
+def label_stored(
+    lake: Lake, dataset: str, given_labels: pa.Table, order: labels.Order | None, replace: bool = False
+) -> Summary:
     """Store labels that arrive after their snapshots."""
     lake.require(SNAPSHOTS, [dataset])
     lake.derive_from(SNAPSHOTS)
     snapshots = lake.scan(SNAPSHOTS, dataset=dataset)
     has_low_ids = ID in given_labels.column_names and given_labels[ID].to_numpy().max() < renumbering.FILE_STRIDE
-    if has_low_ids and renumbering.is_renumbered(snapshots):
+    if has_low_ids and not snapshots.where(renumbering.is_raised_opening()).isEmpty():
         raise DataRefused(
             f"{dataset} was renumbered, so these ids fit several files; name the file too, with --renumber"
         )
     labels_by_id = labels.by_id(lake, given_labels, RecordOrder.of_dataset(lake, dataset), order, [])
     rows = snapshots.select("dataset", ID, "decision").join(labels_by_id, ID, "inner")
-    labels.refuse_contradiction(rows)
-    gaps = rows.where("decision IS NULL").select("dataset", ID, F.col("label").alias("decision")).localCheckpoint()
-    if filled := gaps.count():
-        lake.writer(SNAPSHOTS).fill(gaps, ["decision"], dataset=dataset)
+    if not replace:
+        labels.refuse_contradiction(rows)
+    changes = rows.where("NOT decision <=> label").localCheckpoint()
+    count, replaced = changes.agg(F.count("*"), F.count("decision")).collect()[0]
+    if count:
+        writer = lake.writer(SNAPSHOTS).correcting() if replaced else lake.writer(SNAPSHOTS)
+        writer.update(changes.select("dataset", ID, F.col("label").alias("decision")), ["decision"], dataset=dataset)
         lake.derive_from(SNAPSHOTS)
-    lake.run.details["filled"] = filled
-    return Summary(f"{dataset}: {len(given_labels):,} labels read; {filled:,} snapshots gained one", {"filled": filled})
+    pending_labels.keep(lake, dataset, labels_by_id)
+
+    details = {"filled": count - replaced, "replaced": replaced}
+    lake.run.details.update(details)
+    text = f"{dataset}: {len(given_labels):,} labels read; {count - replaced:,} snapshots gained one"
+    return Summary(f"{text}, and {replaced:,} had theirs replaced" if replaced else text, details)
 
 
-def _numbered_and_labelled(batch: Batch, given_labels: pa.Table, order: labels.Order | None, renumber: bool) -> Batch:
-    if not renumber:
-        return _labelled(batch, given_labels, order)
-    if ID not in given_labels.column_names:  # Lines follow the order of the new ids.
-        return _labelled(renumbering.renumber(batch), given_labels, order)
-    if len(batch.sources) == 1:  # A CSV has the file's own ids.
-        return renumbering.renumber(_labelled(batch, given_labels, order))
-    raise UsageError("with --renumber, a CSV of labels can go with only one file, since ids repeat")
+def _with_new_ids(given_labels: pa.Table, batch: Batch, offsets: dict[str, int]) -> pa.Table:
+    """A CSV of labels has its file's own ids."""
+    files = [name for name in batch.file_names if batch.tally.records[name]]
+    if len(files) != 1:
+        raise UsageError("with --renumber, a CSV of labels can go with only one file, since ids repeat")
+    ids = given_labels[ID].to_numpy().copy()
+    ids[ids < renumbering.FILE_STRIDE] += offsets[files[0]]
+    return pa.table({ID: ids, "label": given_labels["label"]})
 
 
-def _labelled(batch: Batch, given_labels: pa.Table, order: labels.Order | None) -> Batch:
-    names = [source.name for source in batch.sources]
+def _match_labels(batch: Batch, given_labels: pa.Table, order: labels.Order | None) -> DataFrame:
     try:
-        labels_by_id = labels.by_id(batch.lake, given_labels, RecordOrder.of(batch.rows, batch.rejects), order, names)
+        return labels.by_id(
+            batch.lake, given_labels, RecordOrder.of(batch.rows, batch.rejects), order, batch.file_names
+        )
     except DataRefused:
         # Ids that restart also make the count of labels wrong; that is the cause to name.
         renumbering.refuse_restarted_ids(duplicates.resolve(batch).verdicts)
         raise
-    if len(given_labels) < MAX_BROADCAST_LABELS:
-        labels_by_id = F.broadcast(labels_by_id)
-    rows = batch.rows.join(labels_by_id, ID, "left")
+
+
+def _labelled(batch: Batch, labels_by_id: DataFrame, label_count: int) -> Batch:
+    rows = batch.rows.join(
+        F.broadcast(labels_by_id) if label_count < MAX_BROADCAST_LABELS else labels_by_id, ID, "left"
+    )
     labels.refuse_contradiction(rows)
-    return batch.edited(rows.withColumn("decision", F.coalesce("decision", "label")).drop("label"))
-
-
-def _refuse_contradiction_of_stored_labels(batch: Batch) -> None:
-    """One record with another label would be quarantined; a label file that disagrees is more likely the wrong file."""
-    if batch.lake.count(SNAPSHOTS, dataset=batch.dataset):
+    batch = batch.edited(rows.withColumn("decision", F.coalesce("decision", "label")).drop("label"))
+    # One record with another label would be quarantined; a label file that disagrees is more likely the wrong file.
+    if not batch.request.replace and batch.lake.count(SNAPSHOTS, dataset=batch.dataset):
         content = duplicates.content_hash(batch.format)
         given = batch.rows.select(ID, content, F.col("decision").alias("label"))
         stored = batch.stored_rows_nearby().select(ID, content, "decision")
         labels.refuse_contradiction(stored.join(given, [ID, "content"], "inner"))
+    return batch

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from matchlake.hearthstone.ingest.renumbering import is_raised_opening
 from matchlake.hearthstone.ingest.snapshots import MADE_UP_IDS
 from matchlake.hearthstone.tables import GAME, ID, SNAPSHOTS
 from matchlake.intake.quarantine import QUARANTINE
@@ -17,6 +18,8 @@ class Survey:
     ids_rise: bool
     # How many records have no id of their own.
     without_id: int
+    # Whether --renumber has given some file a range of its own.
+    is_renumbered: bool
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,20 @@ class RecordOrder:
         is_made_up = F.col(ID) >= MADE_UP_IDS
         marked = first_copies.withColumn("is_out_of_order", (F.col(ID) < previous_id) | is_made_up)
         without_id = F.sum(F.when(F.isnull(ID) | is_made_up, F.col("copies")))
-        any_out_of_order, count = marked.agg(F.bool_or("is_out_of_order"), without_id).collect()[0]
-        return Survey(ids_rise=not any_out_of_order, without_id=count or 0)
+        totals = marked.agg(F.bool_or("is_out_of_order"), without_id, F.bool_or(is_raised_opening()))
+        any_out_of_order, count, is_renumbered = totals.collect()[0]
+        return Survey(ids_rise=not any_out_of_order, without_id=count or 0, is_renumbered=bool(is_renumbered))
+
+    def first_ids(self) -> dict[str, int]:
+        """The lowest id in each file."""
+        with_id = self.records.where(F.col(ID).isNotNull())
+        return {row.source: row[ID] for row in with_id.groupBy("source").agg(F.min(ID).alias(ID)).collect()}
 
     def lines_by_id(self) -> DataFrame:
-        """Each id's `line`, from 0. A record without an id is taken to have the one that its neighbours leave out."""
+        """Each id's `line`, from 0. A record without an id is taken to have the one that its neighbours leave out.
+
+        That gives it its place. It is its true id, `is_certain`, only if its file's ids count up by one.
+        """
         # Positions repeat in a file that was rewritten, so the id breaks ties.
         numbered = self.records.withColumn(
             "number", F.row_number().over(Window.partitionBy("source").orderBy("position", ID))
@@ -54,11 +66,14 @@ class RecordOrder:
         backwards = Window.partitionBy("source").orderBy(F.desc("number"))
         nearest_offset = F.last(F.col(ID) - F.col("number"), ignorenulls=True)
         presumed_id = F.col("number") + F.coalesce(nearest_offset.over(forwards), nearest_offset.over(backwards))
-        ids = numbered.select(presumed_id.alias(ID)).where(F.col(ID).isNotNull()).distinct()
-        return ids.select(ID, (F.row_number().over(Window.orderBy(ID)) - 1).alias("line"))
+        offset, of_file = F.col(ID) - F.col("number"), Window.partitionBy("source")
+        is_certain = F.col(ID).isNotNull() | (F.min(offset).over(of_file) == F.max(offset).over(of_file))
+        presumed = numbered.select(presumed_id.alias(ID), is_certain.alias("is_certain")).where(F.col(ID).isNotNull())
+        ids = presumed.groupBy(ID).agg(F.bool_or("is_certain").alias("is_certain"))
+        return ids.select(ID, "is_certain", (F.row_number().over(Window.orderBy(ID)) - 1).alias("line"))
 
     def lines_by_file(self, sources: list[str]) -> DataFrame:
         """Each record's `line`, taking the files in the order given."""
         file_number = F.call_function("array_position", F.lit(sources), F.col("source"))
         line = F.row_number().over(Window.orderBy(file_number, "position")) - 1
-        return self.records.select(ID, line.alias("line"))
+        return self.records.select(ID, F.col(ID).isNotNull().alias("is_certain"), line.alias("line"))

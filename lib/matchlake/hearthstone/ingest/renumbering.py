@@ -1,9 +1,9 @@
 """Files whose ids each count from 1: noticing them, and giving each its own range of ids."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.tables import ID, SNAPSHOTS
@@ -14,10 +14,10 @@ from matchlake.lake.errors import DataRefused
 # With --renumber, the n-th file's ids are raised by n times this.
 FILE_STRIDE = 10**9
 MAX_RANGES = 10**6
-# A file is known by its opening: its records with ids up to this one.
+# A file is known by its opening: the records with its lowest ids, so many of them. Its ids restart if they are as low.
 OPENING_IDS = 50
-# A record of an opening: the file's own id for it, and a hash of its content.
-OpeningRecord = tuple[int, int]
+# A hash of each record's content, by the file's own id for it.
+Opening = dict[int, int]
 
 
 def refuse_restarted_ids(verdicts: DataFrame) -> None:
@@ -36,14 +36,15 @@ def refuse_restarted_ids(verdicts: DataFrame) -> None:
         )
 
 
-def is_renumbered(snapshots: DataFrame) -> bool:
-    return not snapshots.where(F.col(ID).isin(FILE_STRIDE, FILE_STRIDE + 1)).isEmpty()
+def is_raised_opening() -> Column:
+    """Whether an id is one of the first in a range other than the first. Only a renumbered dataset has such."""
+    return F.col(ID).between(FILE_STRIDE, FILE_STRIDE * 1000) & (F.col(ID) % FILE_STRIDE <= OPENING_IDS)
 
 
-def renumber(batch: Batch) -> Batch:
-    """Give each file its own range of ids. A file that opens like one seen before, under any name, gets that one's."""
-    offsets = [{"source": name, "offset": number * FILE_STRIDE} for name, number in _choose_ranges(batch).items()]
-    offset_of_source = F.broadcast(batch.lake.to_spark(pa.Table.from_pylist(offsets)))
+def renumber(batch: Batch, offsets: dict[str, int]) -> Batch:
+    """Raise each file's ids by its offset."""
+    table = pa.table({"source": list(offsets), "offset": list(offsets.values())})
+    offset_of_source = F.broadcast(batch.lake.to_spark(table))
 
     def raised(rows: DataFrame, id_column: str) -> DataFrame:
         offset = F.when(F.col(id_column) < FILE_STRIDE, F.col("offset")).otherwise(0)
@@ -53,39 +54,54 @@ def renumber(batch: Batch) -> Batch:
     return batch.edited(rows=raised(batch.rows, ID), rejects=raised(batch.rejects, "record_id"))
 
 
-def _choose_ranges(batch: Batch) -> dict[str, int]:
-    """The number of each file's range of ids."""
+def choose_offsets(batch: Batch) -> dict[str, int]:
+    """Each file's offset. It is the same whether the files come in one command or in several.
+
+    A file that opens like one seen before, under any name, gets that one's. Any other gets the next free offset if its
+    ids restart, and else continues the newest file.
+    """
     content = content_hash(batch.format)
+    staged = batch.rows.where(F.col(ID) < FILE_STRIDE)
+    first_ids = staged.groupBy("source").agg(F.min(ID).alias("first_id"))
+    opening_ids = (
+        staged.select("source", ID).join(first_ids, "source").where(F.col(ID) < F.col("first_id") + OPENING_IDS)
+    )
+    openings: defaultdict[str, Opening] = defaultdict(dict)
+    for row in (
+        staged.join(F.broadcast(opening_ids), ["source", ID], "left_semi").select("source", ID, content).collect()
+    ):
+        openings[row.source][row[ID]] = row.content
+
     stored = batch.lake.scan(SNAPSHOTS, dataset=batch.dataset).where(F.col(ID) < FILE_STRIDE * MAX_RANGES)
-    stored_openings = stored.where(F.col(ID) % FILE_STRIDE <= OPENING_IDS).select(ID, content).collect()
-    range_of = {(row[ID] % FILE_STRIDE, row.content): row[ID] // FILE_STRIDE for row in stored_openings}
-    highest_id = stored.agg(F.max(ID)).collect()[0][0]
-    next_free = 0 if highest_id is None else highest_id // FILE_STRIDE + 1
+    stored = stored.withColumns({"own_id": F.col(ID) % FILE_STRIDE, "offset": F.col(ID) - F.col(ID) % FILE_STRIDE})
+    by_source = {
+        row.source: row.offset for row in stored.groupBy("source").agg(F.max("offset").alias("offset")).collect()
+    }
+    wanted_ids = F.broadcast(opening_ids.select(F.col(ID).alias("own_id")).distinct())
+    known: defaultdict[int, Opening] = defaultdict(dict)
+    for row in stored.join(wanted_ids, "own_id", "left_semi").select("offset", "own_id", content).collect():
+        known[row.offset][row.own_id] = row.content
 
-    openings: defaultdict[str, list[OpeningRecord]] = defaultdict(list)
-    for row in batch.rows.where(F.col(ID) <= OPENING_IDS).select("source", ID, content).collect():
-        openings[row.source].append((row[ID], row.content))
-
-    chosen, number = {}, 0
-    for source in batch.sources:
-        opening = openings[source.name]
-        known = _known_range(opening, range_of)
-        if known is not None:
-            number = known
-        elif opening:
-            number = next_free
-            next_free += 1
-        # Any other file's ids do not restart: it continues the one before it.
-        range_of |= dict.fromkeys(opening, number)
-        chosen[source.name] = number
-    return chosen
+    offsets, newest = {}, max(by_source.values(), default=None)
+    for name in batch.file_names:
+        opening = openings[name]
+        offset = _known_offset(opening, known)
+        if offset is None and name in by_source and (batch.request.replace or not opening):
+            offset = by_source[name]
+        if offset is None and opening:
+            if newest is None:
+                newest = 0
+            elif min(opening) <= OPENING_IDS:
+                newest += FILE_STRIDE
+        offsets[name] = (newest or 0) if offset is None else offset
+        known[offsets[name]] |= opening
+    return offsets
 
 
-def _known_range(opening: list[OpeningRecord], range_of: dict[OpeningRecord, int]) -> int | None:
-    """The range whose opening has most of these records, if there is one."""
-    votes = Counter(range_of[record] for record in opening if record in range_of)
-    if not votes:
-        return None
-    ((number, shared),) = votes.most_common(1)
-    size = sum(other == number for other in range_of.values())
-    return number if 2 * shared > min(len(opening), size) else None
+def _known_offset(opening: Opening, known: dict[int, Opening]) -> int | None:
+    """The offset under which most of these ids have these very records, if there is one."""
+    for offset, records in known.items():
+        shared_ids = opening.keys() & records.keys()
+        if 2 * sum(opening[id_] == records[id_] for id_ in shared_ids) > len(shared_ids):
+            return offset
+    return None

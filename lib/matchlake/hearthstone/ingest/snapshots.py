@@ -1,6 +1,7 @@
 """Hearthstone's input format: how files become JSON records, and how those become rows of `hearthstone.snapshots`."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any
@@ -15,9 +16,10 @@ from matchlake.hearthstone.features.extraction import SIDES
 from matchlake.hearthstone.ingest import validity
 from matchlake.hearthstone.tables import GAME, SNAPSHOTS
 from matchlake.intake import decoding
+from matchlake.intake.files.sources import FileSplit
+from matchlake.intake.files.streams import head
 from matchlake.intake.format import Format, Parsed
-from matchlake.intake.records import head, json_records
-from matchlake.intake.sources import JSON_KINDS, FileSplit
+from matchlake.intake.readers import structured
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import MatchlakeError
 from matchlake.quality.rules import READ_ERROR
@@ -27,18 +29,22 @@ INPUT = pa.schema([field for field in SNAPSHOTS.arrow if field.name not in ("dat
 MADE_UP_IDS = 2**62
 # A bare "[" is not enough: a log's lines may start with one.
 JSON_OPENINGS = (b"{", b"[{", b"[\n", b"[\r", b"[ ")
+# A browser puts a line of its own before it.
+REPLAY_XML = re.compile(rb"<(HSReplay|Game)[\s>]")
+RECORD_KEYS = frozenset({"player", "opponent"})
+KINDS = (*structured.KINDS, "log", "txt", "xml")
 
 
-def read(splits: list[FileSplit], tally: Tally) -> Iterator[pa.Table]:
-    """The JSON records of each split. A game log is replayed into such records."""
-    for split in splits:
-        # Where the file's name does not say that it is JSON, its first bytes decide.
-        start = b"" if split.source.kind in JSON_KINDS else head(split.source, 4096).lstrip()
-        may_be_json = not start or start.startswith(JSON_OPENINGS)
-        if may_be_json and split.source.kind != "log":
-            yield from json_records(split, tally.line_counts)
-        else:
-            yield from _read_game_log(split, start.startswith(b"<"), tally)
+def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
+    """The split's JSON records. A game log is replayed into such records."""
+    kind = split.source.kind
+    if kind in (*structured.KINDS, *structured.BINARY_KINDS):
+        return structured.read(split, RECORD_KEYS, tally)
+    # Where the file's name does not say what it is, its first bytes decide.
+    start = head(split.source, 4096).lstrip()
+    if kind != "log" and (not start or start.startswith(JSON_OPENINGS)):
+        return structured.read(split, RECORD_KEYS, tally)
+    return _read_game_log(split, start.startswith(b"<") or bool(REPLAY_XML.search(start)), tally)
 
 
 def parse(texts: pa.Array) -> Parsed:
@@ -52,13 +58,16 @@ def parse(texts: pa.Array) -> Parsed:
     return Parsed(rows, pd.DataFrame(validity.facts(rows) | {READ_ERROR: pd.array(reasons, "str")}))
 
 
-SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, (*JSON_KINDS, "log", "xml"), ("turn", *SIDES), "decision", read, parse)
+SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, KINDS, ("turn", *SIDES), "decision", read, parse)
 
 
 def _read_game_log(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
     try:
         from matchlake.hearthstone.ingest.replays import games
     except ModuleNotFoundError as error:
+        if split.source.kind == "txt":  # More likely a note than a log.
+            tally.left_out[split.source.name] = "it is not JSON, and game logs need the `replays` extra"
+            return iter(())
         raise MatchlakeError(
             f"{split.source.name} is not JSON, and game logs need the `replays` extra: "
             'run `uv sync --extra replays` or `pip install ".[replays]"` in the checkout'

@@ -5,7 +5,9 @@ there. The worker then reads the other columns from the Parquet file, several ti
 Rows that have no address take Spark's usual way, so callers need not know which they hold.
 """
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
 from urllib.parse import unquote
 
 import numpy as np
@@ -16,6 +18,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.lake.location import Location
+from matchlake.lake.tables.files import DataFile
 from matchlake.lake.tables.schema import Table
 
 FILE = "_file"
@@ -59,6 +62,16 @@ def map_batches(
 
     addressed = rows.select(FILE, ROW, *computed)
     return addressed.mapInArrow(lambda batches: function(with_stored_columns(batches)), schema)
+
+
+def write_on_executors(rows: DataFrame, write: Callable[[Batches], Iterable[DataFile]]) -> list[DataFile]:
+    """Hand each task's rows to `write`, and collect the files that it wrote."""
+
+    def describe_files(batches: Batches) -> Iterator[pa.RecordBatch]:
+        for file in write(batches):
+            yield pa.record_batch({"file": [json.dumps(asdict(file))]})
+
+    return [DataFile(**json.loads(row.file)) for row in rows.mapInArrow(describe_files, "file string").collect()]
 
 
 def read_file(location: Location, columns: Sequence[str], batch_rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:

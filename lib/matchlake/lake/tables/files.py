@@ -7,17 +7,14 @@ import json
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 from deltalake.transaction import AddAction
 
 from matchlake.lake.location import Location
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 # Of rows in memory; a file is some twenty times smaller.
 MAX_BUFFERED_BYTES = 192 * 2**20
@@ -65,18 +62,6 @@ def write_file(
             ranges[name] = (pc.min(rows[name]).as_py(), pc.max(rows[name]).as_py())
     null_counts = {name: _null_count(rows[name]) for name in rows.column_names}
     return DataFile(file.name, size, dict(partition or {}), len(rows), null_counts, ranges)
-
-
-def write_on_executors(
-    rows: "DataFrame", write: Callable[[Iterable[pa.RecordBatch]], Iterable[DataFile]]
-) -> list[DataFile]:
-    """Hand each task's rows to `write`, and collect the files that it wrote."""
-
-    def describe_files(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for file in write(batches):
-            yield pa.record_batch({"file": [json.dumps(asdict(file))]})
-
-    return [DataFile(**json.loads(row.file)) for row in rows.mapInArrow(describe_files, "file string").collect()]
 
 
 class FileWriter:

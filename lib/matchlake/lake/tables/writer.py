@@ -26,8 +26,9 @@ from matchlake.lake.spark.frames import matching, spark_schema, sql_text
 from matchlake.lake.spark.guard import only_while
 from matchlake.lake.spark.session import temporary_defaults
 from matchlake.lake.tables import reader
+from matchlake.lake.tables.batches import write_on_executors
 from matchlake.lake.tables.conditions import as_sql
-from matchlake.lake.tables.files import DataFile, FileWriter, by_partition, conform, write_on_executors
+from matchlake.lake.tables.files import DataFile, FileWriter, by_partition, conform
 from matchlake.lake.tables.schema import Table
 from matchlake.lake.tables.version import SMALL_FILE_BYTES, Access, TableVersion
 
@@ -60,6 +61,8 @@ class TableWriter:
     def __init__(self, lake: "Lake", table: Table) -> None:
         self._lake, self.table, self._folder = lake, table, lake.folder(table)
         self._run = lake.run
+        # For the table's history.
+        self._commit_note = lake.run.id
 
     def create(self) -> None:
         """Make sure that the table exists, with every column of its definition."""
@@ -140,15 +143,18 @@ class TableWriter:
         """Give these columns a value in the stored rows that have none, from the rows with the same key."""
         has_gap = " OR ".join(f"(stored.`{name}` IS NULL AND incoming.`{name}` IS NOT NULL)" for name in columns)
         filled: dict[str, Any] = {f"`{name}`": f"coalesce(stored.`{name}`, incoming.`{name}`)" for name in columns}
-        inserted: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in self.table.columns}
+        self._merge(rows, has_gap, filled, insert_new, partition)
 
-        def by_spark(stored: TableVersion) -> None:
-            merge = self._spark_merge(rows, stored, partition).whenMatchedUpdate(has_gap, filled)
-            if insert_new:
-                merge = merge.whenNotMatchedInsert(values=inserted)
-            merge.execute()
+    def update(self, rows: DataFrame, columns: Sequence[str], insert_new: bool = False, **partition: Any) -> None:
+        """Overwrite these columns in the stored rows, from the rows with the same key."""
+        values: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in columns}
+        self._merge(rows, None, values, insert_new, partition)
 
-        self._commit(self._prepare(self._open()), by_spark)
+    def correcting(self) -> "TableWriter":
+        """A writer whose commits count as edits, as a user's do: what was derived from those rows is computed again."""
+        writer = TableWriter(self._lake, self.table)
+        writer._commit_note = f"{self._run.id} (correction)"
+        return writer
 
     def delete(self, **equal: Any) -> None:
         """Delete the rows that have these values."""
@@ -176,6 +182,15 @@ class TableWriter:
 
         self._commit(self._open(), by_spark)
 
+    def delete_rows(self, rows: DataFrame, **partition: Any) -> None:
+        """Delete the rows that equal one of these in every column, nulls included."""
+        is_same = " AND ".join(f"stored.`{name}` <=> incoming.`{name}`" for name in self.table.columns)
+
+        def by_spark(stored: TableVersion) -> None:
+            self._spark_merge(rows, stored, partition, is_same).whenMatchedDelete().execute()
+
+        self._commit(self._open(), by_spark)
+
     def optimize(self) -> None:
         """Merge small files. Spark takes seconds for any table, so the driver does it where they hold little."""
 
@@ -195,6 +210,19 @@ class TableWriter:
     def vacuum(self, hours: int) -> None:
         with temporary_defaults(self._lake.spark, VACUUM_SETTINGS):
             self._commit(self._open(), lambda _: self._spark_table().vacuum(hours))
+
+    def _merge(
+        self, rows: DataFrame, when: str | None, values: dict[str, Any], insert_new: bool, partition: Mapping[str, Any]
+    ) -> None:
+        inserted: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in self.table.columns}
+
+        def by_spark(stored: TableVersion) -> None:
+            merge = self._spark_merge(rows, stored, partition).whenMatchedUpdate(when, values)
+            if insert_new:
+                merge = merge.whenNotMatchedInsert(values=inserted)
+            merge.execute()
+
+        self._commit(self._prepare(self._open()), by_spark)
 
     def _open(self) -> TableVersion:
         return self._lake.open(self.table)
@@ -239,7 +267,7 @@ class TableWriter:
                     self._run.lock.verify()
                     directly(stored.delta)
                 else:
-                    run_id = {"spark.databricks.delta.commitInfo.userMetadata": self._run.id}
+                    run_id = {"spark.databricks.delta.commitInfo.userMetadata": self._commit_note}
                     spark = self._lake.spark
                     with temporary_defaults(spark, run_id), only_while(spark, self._run.lock.verify):
                         by_spark(stored)
@@ -272,7 +300,7 @@ class TableWriter:
 
     def _run_id(self) -> CommitProperties:
         """Puts the run's id into the table's history."""
-        return CommitProperties({"userMetadata": self._run.id})
+        return CommitProperties({"userMetadata": self._commit_note})
 
     def _same_key(self) -> str:
         return " AND ".join(f"stored.`{name}` = incoming.`{name}`" for name in self.table.key)
@@ -283,11 +311,13 @@ class TableWriter:
     def _spark_writer(self, rows: DataFrame, stored: TableVersion) -> DataFrameWriter:
         return self._in_stored_types(rows, stored).write.format("delta")
 
-    def _spark_merge(self, rows: DataFrame, stored: TableVersion, partition: Mapping[str, Any]) -> DeltaMergeBuilder:
+    def _spark_merge(
+        self, rows: DataFrame, stored: TableVersion, partition: Mapping[str, Any], on: str | None = None
+    ) -> DeltaMergeBuilder:
         # Without its partitions spelt out, a MERGE reads the whole table and conflicts with every other writer.
         in_partition = matching({f"stored.{name}": value for name, value in partition.items()})
         incoming = self._in_stored_types(rows, stored).alias("incoming")
-        return self._spark_table().alias("stored").merge(incoming, F.expr(self._same_key()) & in_partition)
+        return self._spark_table().alias("stored").merge(incoming, F.expr(on or self._same_key()) & in_partition)
 
     def _in_stored_types(self, rows: DataFrame, stored: TableVersion) -> DataFrame:
         """The user may have added a field to a struct."""

@@ -1,1 +1,1 @@
-"""Real games, from Power.log and HSReplay files, by HearthSim's libraries. Needs the `replays` extra."""
+"""Real games, from the client's logs and HSReplay files, by HearthSim's libraries. Needs the `replays` extra."""

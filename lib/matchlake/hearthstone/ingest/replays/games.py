@@ -1,151 +1,160 @@
-"""Finds the games in a Power.log or an HSReplay file. Nothing of the file's own text is kept: it names the players."""
+"""From a log or an HSReplay file to snapshots. Nothing of the file's own text is kept: it names the players."""
 
-import io
-import json
-import logging
-from collections.abc import Callable, Iterator
-from functools import partial
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
-from hearthstone.enums import GameTag, GameType
-from hslog import LogParser
-from hslog.tokens import UNKNOWN_HUMAN_PLAYER
-from hsreplay.elements import GameNode
-from lxml import etree
+from hearthstone.enums import GameTag, PlayState, State
 
-from matchlake.hearthstone.ingest.replays.decisions import STEP_BITS, find_recorder, snapshots_of
-from matchlake.intake.records import read_all, reading, records
-from matchlake.intake.sources import FileSplit, Source
+from matchlake.hearthstone.ingest.replays import hsreplay_xml, power_log
+from matchlake.hearthstone.ingest.replays.decisions import STEP_BITS, Decisions, find_recorder
+from matchlake.hearthstone.ingest.replays.players import resolve_names
+from matchlake.hearthstone.ingest.replays.recording import Recording
+from matchlake.hearthstone.ingest.replays.states import Record
+from matchlake.intake.files.sources import FileSplit, Source
+from matchlake.intake.records import json_line, records
 from matchlake.intake.tally import SKIPPED, Tally
+from matchlake.lake.errors import DataRefused
 
-# Two players under the standard rules. Old logs do not state their type.
-ORDINARY_GAME_TYPES = (
-    "GT_UNKNOWN",
-    "GT_RANKED",
-    "GT_CASUAL",
-    "GT_VS_FRIEND",
-    "GT_VS_AI",
-    "GT_ARENA",
-    "GT_UNDERGROUND_ARENA",
-)
-# Parses one game into hslog's packet tree. The call is put off, so that a game that fails does not end its file.
-GameParser = Callable[[], Any]
+MAX_GAMES = 10_000
+LABELS = {PlayState.WON: 1, PlayState.LOST: 0}
+# Of the cards that two recordings both show, this share must be the same for them to be of one game.
+MIN_AGREEMENT = 0.9
+NO_GAME = "no game starts in it; a log must reach back to CREATE_GAME"
+NO_DECISION = f"{SKIPPED}the game ended, or the log did, before the recording player's first decision"
 
 
-class SkippedGame(Exception):
-    """A game that is sound, but gives no snapshots. The message says why."""
+@dataclass
+class Game:
+    """A game's recordings, replayed: one, and another after each reconnect. Or the reason why it gives nothing."""
+
+    # That of its first recording in the file, from 1.
+    number: int
+    parts: list[Decisions] = field(default_factory=list)
+    reason: str | None = None
 
 
 def read(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
     """For each game in the file, its snapshots as JSON records, or one rejected record that says why it has none."""
-    logging.getLogger().setLevel(logging.ERROR)  # hslog's warnings quote the log.
-    games = _xml_games(split.source) if is_xml else _log_games(split.source)
-    number = 0
-    for number, parse_game in enumerate(games, 1):
-        try:
-            snapshots = _ordinary_snapshots(parse_game())
-        except SkippedGame as reason:
-            yield _rejected(split, tally, f"game {number}", f"{SKIPPED}{reason}")
-        except Exception as error:  # The libraries fail in many ways, and their messages quote the log.
-            yield _rejected(split, tally, f"game {number}", f"the game cannot be read ({type(error).__name__})")
+    source, game = split.source, None
+    for game in _games(source, hsreplay_xml.recordings(source) if is_xml else power_log.recordings(source)):
+        if snapshots := _snapshots(game.parts):
+            positions = [(game.number << STEP_BITS) + step for step in range(len(snapshots))]
+            yield records(split, [json_line(snapshot) for snapshot in snapshots], position=positions)
+            if _has_unknown_winner(game.parts[-1]):
+                tally.notes.append(f"{source.name}, game {game.number}: no label, since it does not tell who won")
         else:
-            texts = [json.dumps(snapshot).encode() + b"\n" for snapshot in snapshots]
-            yield records(split, texts, position=[(number << STEP_BITS) + step for step in range(len(texts))])
-    if number == 0:
-        no_game = "it is not JSON, and no game starts in it (a log must reach back to CREATE_GAME)"
-        yield _rejected(split, tally, "the whole file", no_game)
+            reason = game.reason or NO_DECISION
+            tally.notes.append(f"{source.name}, game {game.number}: {reason}")
+            yield records(split, [json_line(f"game {game.number}")], position=[None], reason=[reason])
+    if game is None:
+        tally.left_out[source.name] = NO_GAME
 
 
-def _rejected(split: FileSplit, tally: Tally, what: str, reason: str) -> pa.Table:
-    tally.notes.append(f"{split.source.name}, {what}: {reason}")
-    return records(split, [json.dumps(what).encode() + b"\n"], position=[None], reason=[reason])
+def _games(source: Source, recordings: Iterable[Recording]) -> Iterator[Game]:
+    game = None
+    for number, recording in enumerate(recordings, 1):
+        if number > MAX_GAMES:
+            raise DataRefused(f"{source.name} is over the limit of {MAX_GAMES:,} games; split it")
+        if game and game.parts and _continues(game.parts[-1], recording):
+            rest = _replayed(number, recording, game.parts[-1].recorder_id)
+            if rest.parts:
+                game.parts += rest.parts
+                continue
+        else:
+            rest = _replayed(number, recording)
+        if game:
+            yield game
+        game = rest
+    if game:
+        yield game
 
 
-def _ordinary_snapshots(tree: Any) -> list[dict[str, Any]]:
-    if _is_battlegrounds(tree):
-        raise SkippedGame("GT_BATTLEGROUNDS is not an ordinary game mode")
-    snapshots = snapshots_of(tree)
+def _replayed(number: int, recording: Recording, recorder_id: int | None = None) -> Game:
+    if not recording.is_ordinary:
+        return Game(number, reason=f"{SKIPPED}{recording.game_type} is not an ordinary game mode")
+    if recording.fault:
+        return Game(number, reason=f"the game cannot be read, since {recording.fault}")
+    if len(recording.tree.packets) < 2:
+        return Game(number)
+    try:
+        resolve_names(recording)
+        recorder_id = recorder_id or find_recorder(recording.tree)
+        return Game(number, [Decisions(recording.tree, recorder_id).export()] if recorder_id else [])
+    except Exception:  # The library fails in many ways on such a game, and its messages may quote the log.
+        return Game(number, reason="the game cannot be read, since some of its lines are missing or damaged")
+
+
+def _continues(earlier: Decisions, recording: Recording) -> bool:
+    """Whether a recording restates the game that the one before it broke off."""
+    if not recording.tree.packets or not hasattr(recording.opening, "players"):
+        return False
+    opening, earlier_opening = recording.opening, earlier.packet_tree.packets[0]
+    tags = dict(opening.tags)
+    if _accounts(opening) != _accounts(earlier_opening) or tags.get(GameTag.GAME_SEED) != _seed(earlier):
+        return False
+    was_running = earlier.game.tags.get(GameTag.STATE) != State.COMPLETE and _label(earlier) is None
+    is_no_earlier = GameTag.STEP in tags and tags.get(GameTag.TURN, 0) >= earlier.game.tags.get(GameTag.TURN, 0)
+    if not (was_running and is_no_earlier):
+        return False
+    # Old logs have no seed, and a friend may have been played twice.
+    shown = {entity.id: getattr(entity, "card_id", None) for entity in earlier.game.entities}
+    restated = [packet for packet in recording.tree.packets if getattr(packet, "card_id", None)]
+    agreements = [packet.card_id == shown[packet.entity] for packet in restated if shown.get(packet.entity)]
+    return _seed(earlier) is not None or sum(agreements) > MIN_AGREEMENT * len(agreements)
+
+
+def _snapshots(parts: list[Decisions]) -> list[Record]:
+    """A game's snapshots, in the layout of the JSON files. An unfinished or drawn game has no label."""
+    snapshots: list[Record] = []
+    # A snapshot's id comes from its own recording, so it is the same whether or not the others are at hand.
+    ids_used: dict[int, int] = {}
+    for part in parts:
+        first_id = _first_snapshot_id(part)
+        for state in part.snapshots:
+            place = {"gamestate_id": first_id + ids_used.get(first_id, 0), "game_step": len(snapshots)}
+            ids_used[first_id] = ids_used.get(first_id, 0) + 1
+            snapshots.append(place | state)
     if not snapshots:
-        raise SkippedGame("the game ended, or the log did, before the recording player's first decision")
-    return snapshots
+        return []
+    game_id = next(part.game_id for part in parts if part.game_id)
+    of_game = {"game_id": game_id, "game_key": _game_key(parts[0]), "decision": _label(parts[-1])}
+    return [snapshot | of_game for snapshot in snapshots]
 
 
-def _players(tree: Any) -> list[Any]:
-    """The players' packets, which are inside the first: CREATE_GAME."""
-    return tree.packets[0].players
+def _label(part: Decisions) -> int | None:
+    """A log that is cut may have only one player's result."""
+    for player in sorted(part.game.players, key=lambda player: player is not part.recorder):
+        label = LABELS.get(player.tags.get(GameTag.PLAYSTATE))
+        if label is not None:
+            return label if player is part.recorder else 1 - label
+    return None
 
 
-def _is_battlegrounds(tree: Any) -> bool:
-    """Knows the mode by its dummy player, for a log that does not state its type."""
-    return any(GameTag.BACON_DUMMY_PLAYER in dict(player.tags) for player in _players(tree))
+def _has_unknown_winner(part: Decisions) -> bool:
+    return part.game.tags.get(GameTag.PLAYSTATE) in LABELS
 
 
-def _require_ordinary(game_type: int) -> None:
-    names: dict[int, str] = {known.value: known.name for known in GameType}
-    name = names.get(game_type, f"game type {game_type}")
-    if name not in ORDINARY_GAME_TYPES:
-        raise SkippedGame(f"{name} is not an ordinary game mode")
+def _first_snapshot_id(part: Decisions) -> int:
+    """A hash from 2**61 to 2**62: above the ids in JSON files, and below those made up for records without one."""
+    digest = hashlib.sha256(f"{part.game_id} {part.recorder_id}".encode()).digest()
+    hash_of_49_bits = int.from_bytes(digest[:7]) % 2**49
+    return (2**49 + hash_of_49_bits) << STEP_BITS
 
 
-def _xml_games(source: Source) -> Iterator[GameParser]:
-    """The games of an HSReplay file. A file that is not well-formed counts as one game that cannot be read."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
-    try:
-        elements = etree.fromstring(read_all(source).lstrip(), parser).findall("Game")
-    except etree.XMLSyntaxError as error:
-        yield partial(_raise, error)
-    else:
-        for element in elements:
-            yield partial(_parse_xml, element)
+def _game_key(part: Decisions) -> str | None:
+    """The same in each of one player's recordings of a game. Seeds alone are too few to tell all games apart."""
+    if _seed(part) is None:
+        return None
+    identity = (_seed(part), _accounts(part.packet_tree.packets[0]), part.recorder_id)
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
 
 
-def _raise(error: Exception) -> None:
-    raise error
+def _seed(part: Decisions) -> int | None:
+    return dict(part.packet_tree.packets[0].tags).get(GameTag.GAME_SEED)
 
 
-def _parse_xml(element: Any) -> Any:
-    _require_ordinary(int(element.get("type") or 0))
-    etree.strip_attributes(element, "ts")  # Unused, and hsreplay cannot read its own when they lack a date.
-    return GameNode.from_xml(element).export()
-
-
-def _log_games(source: Source) -> Iterator[GameParser]:
-    """The games of a Power.log. Each is parsed on its own: hslog carries players over from one game to the next."""
-    lines: list[str] | None = None
-    with reading(source) as stream:
-        for line in io.TextIOWrapper(stream, "utf-8-sig", errors="replace"):
-            if "GameState.DebugPrintPower() - CREATE_GAME" in line:
-                if lines:
-                    yield partial(_parse_log, lines)
-                lines = []
-            # A log that is still being written may end in half a line.
-            if lines is not None and "GameState." in line and line.endswith("\n"):
-                lines.append(line)
-    if lines:
-        yield partial(_parse_log, lines)
-
-
-def _parse_log(lines: list[str]) -> Any:
-    """Parse one game's lines, in which the opponent may be called UNKNOWN HUMAN PLAYER until the name is known.
-
-    hslog takes that for whichever player is not yet named, and fails if both are or neither is. But a client always
-    knows its own player: so find the recorder, then write the other's entity id in the placeholder's place.
-    """
-    placeholder = f"Entity={UNKNOWN_HUMAN_PLAYER}"
-    if not any(placeholder in line for line in lines):
-        return _run_log_parser(lines)
-    tree = _run_log_parser([line.replace(placeholder, "Entity=GameEntity") for line in lines])
-    recorder = find_recorder(tree)
-    opponent = next(player.entity.entity_id for player in _players(tree) if player.player_id != recorder)
-    return _run_log_parser([line.replace(placeholder, f"Entity={opponent}") for line in lines])
-
-
-def _run_log_parser(lines: list[str]) -> Any:
-    parser = LogParser()
-    try:
-        parser.read(lines)
-        parser.flush()
-    finally:  # Other modes may break the parser; the mode is then the reason to give.
-        _require_ordinary(parser.game_meta.get("GameType", 0))
-    return parser.games[0]
+def _accounts(opening: Any) -> list[tuple[int, int, int]]:
+    return sorted((player.player_id, player.hi, player.lo) for player in opening.players)

@@ -100,11 +100,11 @@ def _hero(player: Player, weapons: list[Card], is_recorder: bool, used_hero_powe
     attack = _tag(hero, GameTag.ATK) if is_recorder else sum(_tag(weapon, GameTag.ATK) for weapon in weapons)
     return {
         "hero_card_id": _hero_card_id(player.starting_hero or hero),
-        "hp": _remaining_health(hero),
+        "hp": remaining_health(hero),
         "armor": _tag(hero, GameTag.ARMOR),
         "attack": attack,
         "special_skill_used": used_hero_power,
-        "weapon_durability": sum(_remaining_health(weapon) for weapon in weapons),
+        "weapon_durability": sum(remaining_health(weapon) for weapon in weapons),
     }
 
 
@@ -131,7 +131,7 @@ def _minion(minion: Card, belongs_to_recorder: bool) -> Record:
     return {
         **_name_and_cost(minion),
         **_flags(minion),
-        "hp_current": max(0, _remaining_health(minion)),
+        "hp_current": max(0, remaining_health(minion)),
         "hp_max": _tag(minion, GameTag.HEALTH),
         "attack": attack,
         "frozen": is_frozen,
@@ -140,7 +140,7 @@ def _minion(minion: Card, belongs_to_recorder: bool) -> Record:
 
 
 def _location(location: Card) -> Record:
-    return _name_and_cost(location) | {"durability": _remaining_health(location)}
+    return _name_and_cost(location) | {"durability": remaining_health(location)}
 
 
 def _card_in_hand(card: Card) -> Record:
@@ -154,9 +154,9 @@ def _card_in_hand(card: Card) -> Record:
         flags = _flags(card)
         record |= {"forgetful": flags["forgetful"], "windfury": flags["windfury"], "freeze": flags["freezing"]}
         record["attack"] = _tag(card, GameTag.ATK)
-        record["durability"] = _remaining_health(card)
+        record["durability"] = remaining_health(card)
     elif card_type == CardType.LOCATION:
-        record["durability"] = _remaining_health(card)
+        record["durability"] = remaining_health(card)
     return record
 
 
@@ -178,7 +178,7 @@ def _hero_card_id(hero: Any) -> int:
     return HERO_CARD_IDS.get(hero_class, NEWER_CLASS_OFFSET + hero_class)
 
 
-def _remaining_health(card: Any) -> int:
+def remaining_health(card: Any) -> int:
     """Health or durability, less damage. Newer builds of the game store durability as health too."""
     full = _tag(card, GameTag.DURABILITY) or _tag(card, GameTag.HEALTH)
     return full - _tag(card, GameTag.DAMAGE)

@@ -1,0 +1,39 @@
+"""Files each match under the patch that was live when it started. OpenDota's label can lag by weeks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.dota.tables import MATCHES
+from matchlake.lake.lake import Lake
+
+
+def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any]]) -> None:
+    """Give these stored matches the patch that the list of patches tells."""
+    patches = [patch for patch in patches if patch["name"] and patch["start_time"] is not None]
+    if not patches:
+        return
+    filed = matches.select(*MATCHES.key, F.col("patch").alias("label"), _patch(patches).alias("patch"))
+    changes = filed.where("NOT label <=> patch").localCheckpoint()
+    if datasets := [row.dataset for row in changes.select("dataset").distinct().collect()]:
+        lake.writer(MATCHES).update(changes, ["patch"], dataset=datasets)
+        lake.derive_from(MATCHES)
+
+
+def _patch(patches: Sequence[dict[str, Any]]) -> Column:
+    """By the match's start, else its label, else its patch's id. A list that lacks either is too old to tell."""
+    in_order = sorted(patches, key=lambda patch: patch["start_time"])
+    names, ids, starts = ([patch[name] for patch in in_order] for name in ("name", "patch_id", "start_time"))
+    released = F.size(F.filter(F.lit(starts), lambda start: start <= F.col("start_time")))
+    by_date = F.get(F.lit(names), released - 1)
+    by_id = F.get(F.lit(names), (F.call_function("array_position", F.lit(ids), F.col("patch_id")) - 1).cast("int"))
+    label = F.coalesce("patch", by_id)
+    # 7.35b is a part of 7.35.
+    version, version_by_date = (F.regexp_replace(name, "[a-z]$", "") for name in (label, by_date))
+    is_unlabelled = label.isNull() & F.isnull("patch_id")
+    is_wrong = version.isin([name.rstrip("abcdefghijklmnopqrstuvwxyz") for name in names]) & (
+        version != version_by_date
+    )
+    return F.when(is_unlabelled | is_wrong, by_date).otherwise(label)

@@ -1,0 +1,161 @@
+"""Tells what each record of a Dota file is, and gives the matches in OpenDota's shape.
+
+Heroes, teams and patches go to the tally. Single steps, details without a draft, and drafts that name their heroes go
+on as parts, since what completes them may be in another file; `assembly` takes them from there.
+"""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from matchlake.dota.ingest import csv_files, spellings, wide_rows
+from matchlake.dota.ingest.references import take_references
+from matchlake.dota.ingest.spellings import HERO_KEYS, Row
+from matchlake.intake.files.sources import FileSplit, Source
+from matchlake.intake.readers import json_documents, structured
+from matchlake.intake.records import json_line
+from matchlake.intake.tally import Tally
+from matchlake.lake.errors import DataRefused
+
+RECORD_KEYS = frozenset({"match_id", "picks_bans", "localized_name"})
+PLAYER_KEYS = frozenset({*HERO_KEYS, "account_id", "player_slot"})
+TABLE_KINDS = ("csv", "parquet", "delta")
+
+
+def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
+    source, references_before = split.source, len(tally.references)
+    chunks = csv_files.read(split, tally) if source.kind == "csv" else structured.read(split, RECORD_KEYS, tally)
+    try:
+        for chunk in chunks:
+            yield _Sorter(source, tally).sort(chunk)
+    except wide_rows.UnclearColumns as error:
+        raise DataRefused(
+            f"{source.name} has a column for each pick and ban, but does not say {error}; name the columns by the "
+            "draft's steps, like step_1_hero, step_1_team and step_1_is_pick, or write one step a row"
+        ) from error
+
+    if len(tally.references) > references_before:
+        new_references = list(tally.references)[references_before:]
+        kinds = sorted({table.removeprefix("dota.") for table, _ in new_references})
+        tally.notes.append(f"{source.name}: read {len(new_references):,} {' and '.join(kinds)}")
+
+
+@dataclass
+class _Match:
+    """A match, or a part of one, and where in its chunk it begins."""
+
+    row_index: int
+    # Its place within that row, if the row is an API's reply.
+    offset: int
+    record: Row | bytes
+    part_of: str | None = None
+
+
+@dataclass
+class _Sorter:
+    """Sorts one chunk's records."""
+
+    source: Source
+    tally: Tally
+    matches: list[_Match] = field(default_factory=list)
+    # The drafts that single steps have been gathered into, by match id.
+    gathered: dict[str, Row] = field(default_factory=dict)
+
+    def sort(self, chunk: pa.Table) -> pa.Table:
+        for row_index, row_text in enumerate(chunk["text"].to_pylist()):
+            for offset, (text, item) in enumerate(self._items(row_text)):
+                record, part_of = self._record(item, text) if isinstance(item, dict) else (text, None)
+                if record is not None:
+                    self.matches.append(_Match(row_index, offset, record, part_of))
+        self._note_first_order()
+
+        rows = chunk.take(pa.array([match.row_index for match in self.matches], pa.int64()))
+        records = [match.record for match in self.matches]
+        columns = {name: rows[name] for name in rows.column_names} | {
+            "text": [record if isinstance(record, bytes) else json_line(record) for record in records],
+            "position": rows["position"].to_numpy() + [match.offset for match in self.matches],
+            "part_of": [match.part_of for match in self.matches],
+        }
+        return pa.table(columns, chunk.schema) if self.matches else rows
+
+    def _items(self, text: bytes) -> list[tuple[bytes, Any]]:
+        """The text and value of the record; or of each one in it, if it is an API's reply."""
+        value = _decoded(text)
+        if not isinstance(value, dict) or RECORD_KEYS & value.keys() or self.source.kind in TABLE_KINDS:
+            return [(text, value)]
+        inner_texts = json_documents.texts(self.source, text.decode("utf-8-sig").encode(), RECORD_KEYS)
+        return [(inner, _decoded(inner)) for inner in inner_texts]
+
+    def _record(self, item: Row, text: bytes) -> tuple[Row | bytes | None, str | None]:
+        """The record to pass on, if any, and what it is a part of."""
+        is_table = self.source.kind in TABLE_KINDS
+        if "picks_bans" not in item and spellings.is_step(item):
+            return self._gather(item)
+        if take_references(item, self.tally):
+            return None, None
+        if item.get("picks_bans") is not None or ("picks_bans" in item and not is_table):
+            return _with_draft(item, text)
+        if (draft := wide_rows.draft_of(item)) is not None:
+            return _with_draft(spellings.details(item) | {"picks_bans": draft}, None)
+
+        details = spellings.details(item)
+        if PLAYER_KEYS & item.keys():
+            self.tally.left_out[self.source.name] = "its rows are about players or heroes, with no order in a draft"
+        elif is_table and ("match_id" not in item or len(item.keys() & spellings.DETAILS) < 2):
+            self.tally.left_out[self.source.name] = "its columns are not those of drafts or matches"
+        elif "match_id" in details:
+            return details, _key(item)
+        else:
+            return _without_personal_data(item), None
+        return None, None
+
+    def _gather(self, row: Row) -> tuple[Row | None, str | None]:
+        key, step = _key(row), spellings.step(row)
+        if key in self.gathered:
+            self.gathered[key]["picks_bans"].append(step)
+            return None, None
+        self.gathered[key] = spellings.details(row) | {"picks_bans": [step]}
+        return self.gathered[key], key
+
+    def _note_first_order(self) -> None:
+        """A draft that starts later than the others has lost its first steps, such as to an earlier page."""
+        counts_from_0 = any(step.get("order") == 0 for draft in self.gathered.values() for step in draft["picks_bans"])
+        for draft in self.gathered.values():
+            draft["first_order"] = 0 if counts_from_0 else 1
+
+
+def _with_draft(match: Row, text: bytes | None) -> tuple[Row | bytes, str | None]:
+    """A whole match. Nearly always its text can go on as it is."""
+    draft = match["picks_bans"]
+    if isinstance(draft, str):
+        draft, text = spellings.draft_in_text(draft), None
+    is_usual = not isinstance(draft, list) or all(map(spellings.is_usual, draft))
+    is_untouched = is_usual and "players" not in match and "chat" not in match
+    if text and is_untouched and not any(isinstance(match.get(name), str) for name in ("radiant_win", "start_time")):
+        return text, None
+    if not is_usual:
+        draft = [spellings.step(step) if isinstance(step, dict) else step for step in draft]
+    record = _without_personal_data(match) | spellings.details(match) | {"picks_bans": draft}
+    has_names = not is_usual and any(isinstance(step, dict) and isinstance(step.get("hero_id"), str) for step in draft)
+    return record, uuid.uuid4().hex if has_names else None
+
+
+def _key(row: Row) -> str:
+    return str(spellings.number(row.get("match_id")))
+
+
+def _decoded(text: bytes) -> Any:
+    """The text's value, or None if it is not JSON. Such a text goes on unchanged, and the parser will say why."""
+    try:
+        return msgspec.json.decode(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+
+
+def _without_personal_data(match: Row) -> Row:
+    """So that quarantine never keeps what names the players."""
+    return {name: value for name, value in match.items() if name not in ("players", "chat")}

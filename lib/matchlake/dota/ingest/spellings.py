@@ -1,0 +1,98 @@
+"""The many ways in which exports spell a step of a draft and a match's details, brought to OpenDota's."""
+
+import ast
+import contextlib
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from matchlake.dota.model.drafts import DIRE, RADIANT
+from matchlake.dota.tables import MATCHES
+
+Row = dict[str, Any]
+SIDES = {"radiant": RADIANT, "dire": DIRE}
+KINDS = {"pick": True, "picked": True, "ban": False, "banned": False}
+FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
+HERO_KEYS = ("hero_id", "hero", "hero_name")
+ORDER_KEYS = ("order", "ord", "step")
+KIND_KEYS = ("is_pick", "pick_ban", "pick_or_ban", "action", "type", "kind")
+DETAILS = [name for name in MATCHES.columns if name not in ("dataset", "source", "position", "picks_bans")]
+WHOLE_NUMBER = re.compile(r"(-?\d{1,19})(\.0*)?")
+MAX_DRAFT_TEXT = 2**16
+
+
+def is_step(row: Row) -> bool:
+    """Whether a row is one pick or ban. A row about a player has a hero too, but no order and no kind."""
+    has_hero = any(key in row for key in HERO_KEYS)
+    has_order = any(key in row for key in ORDER_KEYS)
+    has_kind = "is_pick" in row or _word(_first(row, KIND_KEYS)) in KINDS
+    return has_hero + has_order + has_kind >= 2
+
+
+def is_usual(step: Any) -> bool:
+    """Whether a step needs no respelling."""
+    return type(step) is not dict or (
+        type(step.get("hero_id")) is int and type(step.get("team")) is int and type(step.get("is_pick")) is bool
+    )
+
+
+def step(row: Row) -> Row:
+    """A step as OpenDota writes it. A hero's name stays in `hero_id`, and so does any value that makes no sense."""
+    team, kind = _first(row, ("team", "side")), _first(row, KIND_KEYS)
+    is_radiant = flag(row.get("is_radiant"))
+    if team is None and isinstance(is_radiant, bool):
+        team = RADIANT if is_radiant else DIRE
+    respelt = {
+        "hero_id": number(_first(row, HERO_KEYS)),
+        "is_pick": KINDS.get(_word(kind), flag(kind)),
+        "team": side(team),
+        "order": number(_first(row, ORDER_KEYS)),
+    }
+    return {name: value for name, value in respelt.items() if value is not None}
+
+
+def details(row: Row) -> Row:
+    """What a row says of its match."""
+    known = {name: row[name] for name in DETAILS if row.get(name) not in (None, "")}
+    if "radiant_win" in known:
+        known["radiant_win"] = flag(known["radiant_win"])
+    if isinstance(known.get("start_time"), str) and not WHOLE_NUMBER.fullmatch(known["start_time"]):
+        with contextlib.suppress(ValueError):
+            start = datetime.fromisoformat(known["start_time"])
+            known["start_time"] = int(start.replace(tzinfo=start.tzinfo or UTC).timestamp())
+    return known
+
+
+def draft_in_text(text: str) -> Any:
+    """The list of steps that a cell holds, as JSON or as pandas writes it; else the text itself."""
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(text)
+    if len(text) < MAX_DRAFT_TEXT:
+        with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return msgspec.to_builtins(ast.literal_eval(text), str_keys=True)
+    return text
+
+
+def side(value: Any) -> Any:
+    return SIDES.get(_word(value), number(value))
+
+
+def flag(value: Any) -> Any:
+    return FLAGS.get(_word(value), value)
+
+
+def number(value: Any) -> Any:
+    whole = WHOLE_NUMBER.fullmatch(str(value).strip())
+    return int(whole[1]) if whole else value
+
+
+def _first(row: Row, keys: tuple[str, ...]) -> Any:
+    return next((row[key] for key in keys if row.get(key) not in (None, "")), None)
+
+
+def _word(value: Any) -> str:
+    return str(value).strip().lower()

@@ -1,0 +1,1 @@
+"""Input files: finding them, dealing them out to tasks, and getting at their bytes."""

@@ -1,0 +1,37 @@
+"""Chooses the reader for a file whose records are objects or rows already."""
+
+from collections.abc import Iterator, Set
+
+import pyarrow as pa
+
+from matchlake.intake.files import streams
+from matchlake.intake.files.sources import JSON_KINDS, FileSplit
+from matchlake.intake.readers import columnar, json_documents, json_lines, record_files
+from matchlake.intake.records import counted_records
+from matchlake.intake.tally import Tally
+
+# The extensions of such files.
+KINDS = (*JSON_KINDS, "parquet")
+BINARY_KINDS = ("parquet", "delta", "records")
+
+
+def read(split: FileSplit, record_keys: Set[str], tally: Tally) -> Iterator[pa.Table]:
+    """The split's records. Each has one of `record_keys`, which tells it from an envelope, or another table's row."""
+    kind = split.source.kind
+    if kind == "parquet":
+        return columnar.read_parquet(split, record_keys, tally)
+    if kind == "delta":
+        return columnar.read_delta(split, record_keys, tally)
+    if kind == "records":
+        return record_files.read(split, tally)
+    return _read_json(split, record_keys, tally)
+
+
+def _read_json(split: FileSplit, record_keys: Set[str], tally: Tally) -> Iterator[pa.Table]:
+    start = streams.head(split.source, json_lines.SNIFF_BYTES)
+    is_one_envelope = json_documents.envelope_contents(start, record_keys) is not None
+    if json_lines.is_json_lines(start) and not is_one_envelope:
+        yield from json_lines.read(split, tally.line_counts)
+    elif split.start == 0:  # Other JSON cannot be read from the middle, so the first split reads it all.
+        texts = json_documents.texts(split.source, streams.read_all(split.source), record_keys)
+        yield from counted_records(split, texts)
