@@ -19,6 +19,22 @@ NOT_UTF8 = "not UTF-8 text"
 MAX_DEPTH = 100
 MIN_BLOCK_BYTES = 2**20
 JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+STRING_OR_NAN = re.compile(b"(" + JSON_STRING.pattern + b")|NaN", re.DOTALL)
+# msgspec's messages, and its names for types.
+WRONG_TYPE = re.compile(
+    r"Expected `(?P<wanted>[^`]+)`(?:, got `(?P<given>\w+)`|(?P<bound>.*?))(?: - at `\$\.?(?P<path>.*)`)?"
+)
+NO_FIELD = re.compile(r"Object missing required field `(?P<name>\w+)`(?: - at `\$\.?(?P<path>.*)`)?")
+TYPE_NAMES = {
+    "int": "a whole number",
+    "float": "a decimal number",
+    "bool": "true or false",
+    "str": "text",
+    "array": "a list",
+    "object": "an object",
+    "datetime": "a date",
+    "null": "empty",
+}
 
 
 def record_type(fields: pa.Schema | pa.StructType, **overrides: Any) -> Any:
@@ -38,9 +54,27 @@ def lenient_decoder(struct_type: Any) -> Callable[[bytes], Any]:
         # Counting brackets is cheap, and rules out nearly every record.
         if text.count(b"{") + text.count(b"[") > MAX_DEPTH and _nesting_depth(text) > MAX_DEPTH:
             raise ValueError(f"nested past the limit of {MAX_DEPTH} levels")
-        return decoder.decode(text.removeprefix(codecs.BOM_UTF8))
+        return decoder.decode(without_nan(text).removeprefix(codecs.BOM_UTF8))
 
     return decode
+
+
+def without_nan(text: bytes) -> bytes:
+    """Python writes a missing number as NaN, which JSON does not allow."""
+    return STRING_OR_NAN.sub(lambda token: token[1] or b"null", text) if b"NaN" in text else text
+
+
+def explain(error: Exception) -> str:
+    """Why a record could not be decoded, in plain words."""
+    if isinstance(error, UnicodeError):
+        return NOT_UTF8
+    if missing := NO_FIELD.fullmatch(str(error)):
+        return f"{missing['path'] or 'the record'} has no {missing['name']}"
+    if wrong := WRONG_TYPE.fullmatch(str(error)):
+        wanted = " or ".join(TYPE_NAMES.get(name, name) for name in wrong["wanted"].split(" | ") if name != "null")
+        rest = f", and is {TYPE_NAMES.get(wrong['given'], wrong['given'])}" if wrong["given"] else wrong["bound"]
+        return f"{wrong['path'] or 'the record'} must be {wanted}{rest}"
+    return str(error)
 
 
 def read_strictly(texts: pa.Array, schema: pa.Schema) -> pa.Table | None:
@@ -73,7 +107,7 @@ def read_each(texts: pa.Array, schema: pa.Schema, decode: Callable[[bytes], Any]
             clean_texts.append(msgspec.json.encode(decode(text)) + b"\n")
         except (ValueError, msgspec.MsgspecError) as error:
             clean_texts.append(b"{}\n")
-            reasons[index] = NOT_UTF8 if isinstance(error, UnicodeError) else str(error)
+            reasons[index] = explain(error)
     rows = read_strictly(pa.array(clean_texts, pa.large_binary()), schema)
     assert rows is not None, "tidied records fit the schema"
     return rows, reasons

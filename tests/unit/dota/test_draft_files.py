@@ -133,6 +133,7 @@ TABLES = {
 OTHER_FILES = {
     "heroes_csv": as_csv(HEROES),
     "players_csv": "match_id,account_id,hero_id,kills\n1,998871,3,0\n",
+    "pros_csv": "account_id,name,team_id\n998871,Somebody,1\n",
     "chat_csv": "match_id,key,slot\n1,gg,0\n",
     "prices_csv": "item,gold\nBoots,500\n",
 }
@@ -143,13 +144,17 @@ def test_each_table_shape_gives_the_same_matches_whatever_lies_beside_it(tmp_pat
     assert {match["picks_bans"][0]["team"] for match in MATCHES} == {0, 1}
     rows, rejects, tally = read(tmp_path, **TABLES[name], **OTHER_FILES)
     assert (rows, rejects) == (read(tmp_path, a_jsonl=as_lines(MATCHES))[0], [])
-    assert (len(tally.left_out), tally.references["dota.heroes", 4]["roles"]) == (3, ["Carry", "Support"])
+    assert (len(tally.left_out), tally.references["dota.heroes", 4]["roles"]) == (4, ["Carry", "Support"])
+    assert "Somebody" not in repr(tally.references)
 
 
 def test_columns_that_do_not_tell_the_drafts_order_are_refused(tmp_path):
     cells = pd.read_csv(io.StringIO(TABLES["wide, by side"]["w_csv"]))
-    with pytest.raises(DataRefused, match="does not say in what order the teams picked"):
-        read(tmp_path, w_csv=as_csv(cells[sorted(cells.columns)]))
+    for columns in (sorted(cells.columns), cells.columns[::-1]):
+        with pytest.raises(DataRefused, match="does not say in what order the teams picked"):
+            read(tmp_path, w_csv=as_csv(cells[columns]))
+    with pytest.raises(DataRefused, match="which team picked first"):
+        read(tmp_path, w_csv=as_csv(cells.drop(columns="first_pick")))
 
 
 @pytest.mark.parametrize(
@@ -190,6 +195,12 @@ def test_files_that_disagree_on_the_winner_give_no_label(tmp_path):
         [True, None],
         "the files disagree on radiant_win",
     )
+
+
+def test_a_missing_value_is_null_however_it_is_written(tmp_path):
+    matches = "match_id,leagueid,patch\n1,NULL,NaN\n2,\\N,NA"
+    rows = read(tmp_path, p_csv=as_csv(STEPS), m_csv=matches, j_json='{"match_id": 3, "leagueid": NaN}')[0]
+    assert [(row["leagueid"], row["patch"]) for row in rows] == [(None, None)] * 3
 
 
 def test_details_from_several_csv_files_add_up(tmp_path):
@@ -240,7 +251,7 @@ def test_an_illegal_draft_is_rejected(tmp_path, edit, reason):
     assert reason in reject["reason"]
 
 
-@pytest.mark.parametrize("change", [{"patch": "7.3E+00"}, {"start_time": 1_700_000_000_000}])
+@pytest.mark.parametrize("change", [{"patch": "about 7.3"}, {"start_time": 1_700_000_000_000}])
 def test_a_patch_or_a_time_that_would_be_misread_is_rejected(tmp_path, change):
     rows, (reject,), _ = read(tmp_path, a_jsonl=as_lines([MATCHES[0] | change]))
     assert rows == []

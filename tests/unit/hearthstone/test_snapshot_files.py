@@ -33,6 +33,7 @@ FORMS = {
     "pretty-array.json": json.dumps(STATES, indent=2).encode(),
     "pretty.json": "\n".join(json.dumps(state, indent=2) for state in STATES).encode(),
     "extra.json": CLEAN.replace('"turn"', '"note": {"a": [1]}, "turn"').encode(),
+    "nan.json": CLEAN.replace('"turn"', '"game_id": NaN, "turn"').encode(),
     "flags.json": CLEAN.replace("true", "1").replace("false", "0").encode(),
     "floats.json": re.sub(r": (\d+)", r": \1.0", CLEAN).encode(),
     "quoted.json": re.sub(r": (\d+|true|false)", r': "\1"', CLEAN).encode(),
@@ -68,9 +69,9 @@ def test_a_file_as_users_save_it_gives_the_rows_of_a_clean_one(tmp_path, name):
     [
         ('"hp": 30, ', "", "player.hero.hp is missing"),
         ('"hp": 30', '"hp": null', "player.hero.hp is missing"),
-        ('"hp": 30', '"hp": 2.5', "$.player.hero.hp"),
-        ('"hp": 30', '"hp": NaN', "malformed"),
-        ('"hp": 30', '"hp": 99999999999', "$.player.hero.hp"),
+        ('"hp": 30', '"hp": 2.5', "player.hero.hp must be a whole number, and is a decimal number"),
+        ('"hp": 30', '"hp": NaN', "player.hero.hp is missing"),
+        ('"hp": 30', '"hp": 99999999999', "player.hero.hp must be a whole number <= 2147483647"),
         ('"hp": 5, ', "", "a card in player.hand has no hp"),
         ('"taunt": true', '"taunt": 2', "taunt"),
         ('"name": "Yeti"', '"name": 7', "name"),
@@ -142,6 +143,7 @@ def test_a_record_without_an_id_gets_the_same_one_in_any_form(tmp_path):
     [
         ("1\n0\n", {"line": [0, 1], "label": [1, 0]}),
         ("\ufeffdecision\r\nTRUE\r\n0.0\r\n\r\n", {"line": [0, 1], "label": [1, 0]}),
+        ("1.000000000000000000e+00\n0.000000000000000000e+00\n", {"line": [0, 1], "label": [1, 0]}),
         ("gamestate_id,decision\n7,1\n3,0\n", {"gamestate_id": [7, 3], "label": [1, 0]}),
         ('My labels\r\n"Won";"Gamestate ID"\r\n"1";"7"\r\n;\r\n0;3\r\n', {"gamestate_id": [7, 3], "label": [1, 0]}),
     ],

@@ -13,6 +13,8 @@ from matchlake.lake.errors import DataRefused
 
 # Of matches or steps, heroes, teams and patches.
 HEADER_NAMES = ["match_id", "picks_bans", "hero_id", "localized_name", "team_id", "date"]
+# As databases, R and pandas write a missing value.
+NULLS = frozenset({"", "NULL", "null", "\\N", "NA", "NaN", "nan", "None"})
 
 
 def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
@@ -27,7 +29,8 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
         chunk = cells.iloc[start : start + CHUNK_RECORDS]
         names, columns = chunk.columns.tolist(), [chunk[name].tolist() for name in chunk.columns]
         rows = (
-            {name: cell or None for name, cell in zip(names, row, strict=True)} for row in zip(*columns, strict=True)
+            {name: None if cell in NULLS else cell for name, cell in zip(names, row, strict=True)}
+            for row in zip(*columns, strict=True)
         )
         lines = chunk.index.to_numpy()
         yield records(split, [json_line(row) for row in rows], position=lines, line=lines)

@@ -70,7 +70,7 @@ def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
         try:
             match = _decoder()(text)
         except msgspec.ValidationError as error:
-            raise ValueError(_misspelling(text) or str(error)) from error
+            raise ValueError(_misspelling(text) or decoding.explain(error)) from error
         heroes = {step.hero_id for step in match.picks_bans or []}
         hero_ids.update(heroes)
         if unknown := heroes & not_heroes:

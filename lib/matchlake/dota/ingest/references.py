@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from matchlake.dota.heroes import normalised
-from matchlake.dota.patches import patch_name
+from matchlake.dota.patches import PATCH, patch_name
 from matchlake.dota.tables import HEROES, PATCHES, TEAMS
 from matchlake.intake.tally import Tally
 from matchlake.lake.lake import Lake
@@ -44,18 +44,16 @@ class Team(msgspec.Struct):
 
 
 def take_references(item: dict[str, Any], tally: Tally) -> bool:
-    """Add the hero, patch or teams that the item describes to the tally. False if it must also be read as a match."""
-    # A malformed one goes on as a match, and is quarantined as such.
-    with contextlib.suppress(msgspec.ValidationError):
-        if "localized_name" in item and "match_id" not in item:
-            _take_hero(item, tally)
-            return True
-        if "date" in item and "match_id" not in item:
-            _take_patch(item, tally)
-            return True
-        if "team_id" in item and "match_id" not in item:
-            _take_team(item, tally)
-            return True
+    """Add the hero, patch or teams that the item describes to the tally. False if it must also be read as a match.
+
+    A malformed one raises `msgspec.ValidationError`.
+    """
+    if "match_id" not in item and "picks_bans" not in item:
+        for key, take in (("localized_name", _take_hero), ("date", _take_patch), ("team_id", _take_team)):
+            if key in item:
+                take(item, tally)
+                return True
+    with contextlib.suppress(msgspec.ValidationError):  # The parser will say what is wrong with the match.
         _take_teams_of_match(item, tally)
     # A /proMatches page lists matches and names their teams, but never has a draft.
     is_listing = "league_name" in item and "picks_bans" not in item
@@ -109,7 +107,10 @@ def _take_hero(item: dict[str, Any], tally: Tally) -> None:
 
 
 def _take_patch(item: dict[str, Any], tally: Tally) -> None:
-    patch = msgspec.convert(item, Patch, strict=False)
+    is_day = isinstance(item["date"], str) and len(item["date"]) == len("2025-01-31")
+    patch = msgspec.convert(item | {"date": f"{item['date']}T00:00:00"} if is_day else item, Patch, strict=False)
+    if not PATCH.fullmatch(patch_name(patch.name)):
+        raise msgspec.ValidationError(f"{str(patch.name)[:20]!r} is not a version such as 7.35")
     released = patch.date.replace(tzinfo=patch.date.tzinfo or UTC)
     row = {"patch_id": patch.id, "name": patch_name(patch.name), "start_time": int(released.timestamp())}
     tally.references[PATCHES.name, patch.id] = row

@@ -15,6 +15,7 @@ import pyarrow as pa
 from matchlake.dota.ingest import csv_files, spellings, wide_rows
 from matchlake.dota.ingest.references import take_references
 from matchlake.dota.ingest.spellings import HERO_KEYS, Row
+from matchlake.intake.decoding import explain, without_nan
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.readers import json_documents, structured
 from matchlake.intake.records import json_line
@@ -22,7 +23,10 @@ from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
 
 RECORD_KEYS = frozenset({"match_id", "picks_bans", "localized_name"})
-PLAYER_KEYS = frozenset({*HERO_KEYS, "account_id", "player_slot"})
+PLAYER_KEYS = frozenset({*HERO_KEYS, "player_slot"})
+REFERENCE_KEYS = ({"localized_name"}, {"id", "name", "date"}, {"team_id", "name"})
+ABOUT_PLAYERS = "its rows are about players or heroes, with no order in a draft"
+OTHER_COLUMNS = "its columns are not those of drafts or matches"
 TABLE_KINDS = ("csv", "parquet", "delta")
 
 
@@ -62,6 +66,8 @@ class _Sorter:
     source: Source
     tally: Tally
     matches: list[_Match] = field(default_factory=list)
+    # Why a record is rejected, by its place in `matches`.
+    reasons: dict[int, str] = field(default_factory=dict)
     # The drafts that single steps have been gathered into, by match id.
     gathered: dict[str, Row] = field(default_factory=dict)
 
@@ -78,6 +84,7 @@ class _Sorter:
         columns = {name: rows[name] for name in rows.column_names} | {
             "text": [record if isinstance(record, bytes) else json_line(record) for record in records],
             "position": rows["position"].to_numpy() + [match.offset for match in self.matches],
+            "reason": [self.reasons.get(index, reason) for index, reason in enumerate(rows["reason"].to_pylist())],
             "part_of": [match.part_of for match in self.matches],
         }
         return pa.table(columns, chunk.schema) if self.matches else rows
@@ -95,8 +102,18 @@ class _Sorter:
         is_table = self.source.kind in TABLE_KINDS
         if "picks_bans" not in item and spellings.is_step(item):
             return self._gather(item)
-        if take_references(item, self.tally):
+        if "account_id" in item and "picks_bans" not in item:
+            self.tally.left_out[self.source.name] = ABOUT_PLAYERS
             return None, None
+        try:
+            if take_references(item, self.tally):
+                return None, None
+        except msgspec.ValidationError as error:
+            if is_table and not any(item.keys() >= keys for keys in REFERENCE_KEYS):
+                self.tally.left_out[self.source.name] = OTHER_COLUMNS
+                return None, None
+            self.reasons[len(self.matches)] = f"not a valid hero, patch or team: {explain(error)}"
+            return text, None
         if item.get("picks_bans") is not None or ("picks_bans" in item and not is_table):
             return _with_draft(item, text)
         if (draft := wide_rows.draft_of(item)) is not None:
@@ -104,9 +121,9 @@ class _Sorter:
 
         details = spellings.details(item)
         if PLAYER_KEYS & item.keys():
-            self.tally.left_out[self.source.name] = "its rows are about players or heroes, with no order in a draft"
+            self.tally.left_out[self.source.name] = ABOUT_PLAYERS
         elif is_table and ("match_id" not in item or len(item.keys() & spellings.DETAILS) < 2):
-            self.tally.left_out[self.source.name] = "its columns are not those of drafts or matches"
+            self.tally.left_out[self.source.name] = OTHER_COLUMNS
         elif "match_id" in details:
             return details, _key(item)
         else:
@@ -151,7 +168,7 @@ def _key(row: Row) -> str:
 def _decoded(text: bytes) -> Any:
     """The text's value, or None if it is not JSON. Such a text goes on unchanged, and the parser will say why."""
     try:
-        return msgspec.json.decode(text.decode("utf-8-sig"))
+        return msgspec.json.decode(without_nan(text).decode("utf-8-sig"))
     except (ValueError, RecursionError, msgspec.MsgspecError):
         return None
 

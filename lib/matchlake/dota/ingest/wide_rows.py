@@ -47,7 +47,7 @@ def draft_of(row: Row) -> list[Row] | None:
             steps.append(step)
     if steps and not any("team" in step and "is_pick" in step for step in steps):
         raise UnclearColumns("which team picked or banned each hero")
-    return _with_first_pick(steps, row) if _is_in_column_order(layout) else steps
+    return _with_first_pick(steps, row) if _is_in_column_order(layout) and layout[0].team is not None else steps
 
 
 @lru_cache(maxsize=16)
@@ -66,14 +66,23 @@ def _layout(names: tuple[str, ...]) -> list[StepColumns]:
         raise UnclearColumns("which team is Radiant")
     if not _is_in_column_order(layout):
         return sorted(layout, key=lambda step: step.numbers)
-    # In every draft order the teams take turns, and some ban comes after a pick.
+    if not _could_be_a_draft(layout):
+        raise UnclearColumns("in what order the teams picked and banned")
+    if layout[0].team is not None and not set(names) & set(FIRST_PICK_KEYS):
+        raise UnclearColumns("which team picked first, as a column first_pick would")
+    return layout
+
+
+def _could_be_a_draft(layout: list[StepColumns]) -> bool:
+    """Every draft starts with a ban, has several phases of bans and picks, and changes team more often than phase."""
     changes_of_team = sum(first.team != second.team for first, second in pairwise(layout))
-    has_late_ban = any(first.is_pick and not second.is_pick for first, second in pairwise(layout))
     changes_of_kind = sum(first.is_pick != second.is_pick for first, second in pairwise(layout))
     teams_alternate = layout[0].team is None or changes_of_team > changes_of_kind
-    if not (has_late_ban and changes_of_kind > 2 and teams_alternate):
-        raise UnclearColumns("in what order the teams picked and banned")
-    return layout
+    numbers = defaultdict(list)
+    for step in layout:
+        numbers[step.team, step.is_pick].append(step.numbers)
+    numbers_rise = all(of_kind == sorted(of_kind) for of_kind in numbers.values())
+    return not layout[0].is_pick and changes_of_kind > 2 and teams_alternate and numbers_rise
 
 
 def _is_in_column_order(layout: list[StepColumns]) -> bool:
@@ -115,9 +124,11 @@ def _words_in(cell: object) -> Row:
 
 def _with_first_pick(steps: list[Row], row: Row) -> list[Row]:
     """Columns have one order for all matches. Where the other team picked first, the teams swap their turns."""
-    first_team = next((spellings.side(row[key]) for key in FIRST_PICK_KEYS if key in row), None)
+    first_team = next(spellings.side(row[key]) for key in FIRST_PICK_KEYS if key in row)
     first_in_columns = next((step.get("team") for step in steps if step.get("is_pick")), None)
-    if first_team not in SIDES.values() or first_team == first_in_columns:
+    if first_team not in SIDES.values():  # The parser then rejects the match, and shows the word.
+        return [step | {"team": f"{first_team or 'blank'} for the first pick"} for step in steps]
+    if first_team == first_in_columns:
         return steps
     for is_pick in (True, False):
         radiant, dire = (

@@ -20,7 +20,9 @@ from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.lake import Lake
 
 Order = Literal["id", "file"]
-VALUES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+VALUES = {"0": 0, "1": 1, "false": 0, "true": 1}
+# What a spreadsheet or numpy.savetxt puts after a whole number.
+ZEROS = r"(\.0*)?([eE]\+0+)?$"
 LABEL_NAMES = ("decision", "label")
 
 
@@ -108,7 +110,7 @@ def _read_csv(source: Source) -> pa.Table:
 def _values(cells: pd.Series, source: Source) -> np.ndarray:
     if cells.empty:
         raise DataRefused(f"{source.name} holds no labels")
-    values = cells.map(VALUES)
+    values = cells.map({cell: VALUES.get(re.sub(ZEROS, "", cell, count=1)) for cell in cells.unique()})
     if values.isna().any():
         line = values.isna().idxmax()
         raise DataRefused(
