@@ -1,5 +1,6 @@
 """However the same records are split, ordered, repeated and mended, the lake ends up the same."""
 
+import contextlib
 import json
 import random
 from itertools import islice, pairwise
@@ -97,14 +98,10 @@ def test_drafts_in_pages_of_any_format(lake, tmp_path, seed):
     details = [{name: match[name] for name in match if name != "picks_bans"} for match in matches]
     files = [save(f"steps-{number}", page) for number, page in enumerate(cut(steps, dice, 4, shortest=7))]
     files += [save(f"matches-{number}", page) for number, page in enumerate(cut(details, dice, 2))]
-    waiting = []
     for some in cut(dice.sample(files, len(files)), dice, 5):
-        waiting += some
-        try:
-            ingest("messy", *waiting)
-            waiting = []
-        except DataRefused:  # Such as details alone. They come again with the next files.
-            continue
+        # A page with no whole draft is refused, and comes again below.
+        with contextlib.suppress(DataRefused):
+            ingest("messy", *some)
     for file in dice.sample(files, 2):
         file.touch()
     ingest("messy", *files)

@@ -9,6 +9,7 @@ from records import as_lines, snapshot, write, zipped
 
 from matchlake import api
 from matchlake.demo import drafts
+from matchlake.hearthstone.ingest import pending_labels
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.quality import suites
 
@@ -58,6 +59,62 @@ def test_the_rejects_of_a_file_that_is_overwritten_each_day_are_kept_until_corre
     assert column(lake, QUARANTINE, "record_id") == [12, 22]
     ingest(lake, write(tmp_path / "corrections.json", [snapshot(12)]))
     assert column(lake, QUARANTINE, "record_id") == [22]
+
+
+def test_a_record_without_an_id_is_mended_in_a_file_that_was_overwritten_before(lake, tmp_path):
+    file = tmp_path / "latest.json"
+    ingest(lake, write(file, [snapshot(1), snapshot(2), "monday"]))
+    ingest(lake, write(file, [snapshot(4), "tuesday", snapshot(6)]))
+    ingest(lake, write(file, [snapshot(4), snapshot(5), snapshot(6)]))
+    assert column(lake, QUARANTINE, "record") == ["monday"]
+
+
+def test_a_stored_record_that_comes_again_does_not_mend_another_files_reject(lake, tmp_path):
+    ingest(lake, write(tmp_path / "a.json", [snapshot(1)]))
+    ingest(lake, write(tmp_path / "b.json", [snapshot(1, turn=-1), snapshot(2)]))
+    assert ingest(lake, write(tmp_path / "a.json", [snapshot(1), snapshot(3)])) == (2, 1, 0, 1)
+    assert column(lake, QUARANTINE, "record_id") == [1]
+
+
+def test_a_renumbered_file_whose_records_are_all_rejected_keeps_a_range_of_its_own(lake, tmp_path, monkeypatch):
+    files = {
+        name: [snapshot(number, turn=turn) for number in (1, 2)] for name, turn in zip("abc", (1, 9, 2), strict=True)
+    }
+    paths = [write(tmp_path / f"{name}.json", records) for name, records in files.items()]
+    ingest(lake, *paths[:2], renumber=True, suite=suite_with(tmp_path), labels=write(tmp_path / "l.txt", "0011"))
+    ingest(lake, paths[2], renumber=True)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+        patch.setattr(pending_labels, "hand_over", lambda *_: 1 / 0)
+        api.run(lake, "quarantine retry")
+    api.run(lake, "quarantine retry")
+    assert column(lake, FEATURES, "gamestate_id", turn=9, decision=1) == [10**9 + 1, 10**9 + 2]
+    assert column(lake, FEATURES, "gamestate_id", turn=2) == [2 * 10**9 + 1, 2 * 10**9 + 2]
+    assert rows(lake, QUARANTINE) == []
+
+
+@pytest.mark.parametrize("commands", [["md"], ["m", "d"], ["d", "m"]], ids=str)
+def test_details_reach_a_whole_match_whichever_comes_first(lake, tmp_path, commands):
+    matches = [match | {"radiant_win": None} for match in drafts.matches(2, seed=1)]
+    files = {
+        "m": write(tmp_path / "m.csv", ["match_id,radiant_win", "1,true", "2,false"]),
+        "d": write(tmp_path / "d.json", matches),
+    }
+    for names in commands:
+        ingest(lake, *(files[name] for name in names), game="dota")
+    assert sorted((row["match_id"], row["radiant_win"]) for row in rows(lake, "dota.matches")) == [
+        (1, True),
+        (2, False),
+    ]
+    assert rows(lake, QUARANTINE) == []
+
+
+def test_a_contradicting_match_does_not_give_its_winner_to_the_stored_one(lake, tmp_path):
+    first, other = drafts.matches(2, seed=1)
+    steps = [{"match_id": 1} | step for step in first["picks_bans"]]
+    ingest(lake, write(tmp_path / "steps.json", steps), game="dota")
+    ingest(lake, write(tmp_path / "other.json", [other | {"match_id": 1}]), game="dota")
+    ingest(lake, write(tmp_path / "steps.json", steps), game="dota")
+    assert (column(lake, "dota.matches", "radiant_win"), column(lake, QUARANTINE, "record_id")) == ([None], [1])
 
 
 def test_retry_stores_what_an_edited_suite_allows_though_the_files_are_gone(lake, tmp_path):
@@ -243,6 +300,15 @@ def test_a_match_is_filed_under_the_patch_of_its_start(lake, tmp_path):
             "7.34",
             "7.35",
         ]
+
+
+def test_a_patch_that_the_user_has_corrected_stays(lake, tmp_path):
+    patches = [{"id": number, "name": f"1.0{number}", "date": f"{2020 + number}-01-01"} for number in range(3)]
+    first, second, third = drafts.matches(3, seed=1)
+    ingest(lake, write(tmp_path / "a.json", [*patches[:2], second]), game="dota")
+    edit(lake, "dota.matches", "UPDATE {} SET patch = '1.00'")
+    ingest(lake, write(tmp_path / "b.json", [*patches, first, third]), game="dota")
+    assert column(lake, "dota.matches", "patch") == ["1.00", "1.02", "1.02"]
 
 
 def test_an_id_that_is_no_hero_waits_for_a_list_that_has_it_and_a_new_hero_need_not(lake, tmp_path):

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.tally import Tally
 from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
+
+if TYPE_CHECKING:
+    from matchlake.intake.batch import Batch
 
 # The columns that say where a record came from.
 ORIGIN = ("source", "position")
@@ -45,8 +48,8 @@ class Format:
     # From a file to its records' texts, and from texts to rows.
     read: Callable[[FileSplit, Tally], Iterator[pa.Table]]
     parse: Parser
-    # From a dataset's name and the parts that `read` gave, to files of whole records.
-    assemble: Callable[[Lake, str, DataFrame, Tally], list[Source]] | None = None
+    # From the parts of records that `read` gave, to files of whole records.
+    assemble: Callable[["Batch"], list[Source]] | None = None
     # A parser that rejects more, if the batch as a whole has shown the need. The files are then read again.
     stricter_parser: Callable[[Lake, Tally], Parser | None] | None = None
 

@@ -30,6 +30,13 @@ def only_due(lake: Lake, game: str, request: Request) -> Request:
     return replace(request, sources=due, may_hold_nothing=request.may_hold_nothing or len(due) < len(request.sources))
 
 
+def read_before(batch: Batch) -> list[str]:
+    """The names of the batch's files that the dataset has taken in before, in any state."""
+    rows = batch.lake.read_arrow(FILES, ["source"], game=batch.format.game, dataset=batch.dataset)
+    ingested = set(rows["source"].to_pylist())
+    return [name for source in batch.request.sources if source.name in ingested for name in batch.names_within(source)]
+
+
 def record(batch: Batch) -> None:
     """Note the batch's files. It is the last step of an ingest: from here on they are skipped."""
     now = datetime.now(UTC)

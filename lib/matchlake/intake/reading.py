@@ -55,13 +55,12 @@ def _read(lake: Lake, stager: Stager, request: Request) -> Batch:
     record_format = stager.format
     batch = Batch(lake, record_format, request, _run_tasks(lake, stager, request.sources))
     with batch.discarded_on_error():
-        if record_format.assemble and batch.tally.part_files and not batch.tally.error:
-            assembled = record_format.assemble(lake, request.dataset, batch.parts, batch.tally)
+        if record_format.assemble and not batch.tally.error and (assembled := record_format.assemble(batch)):
             of_assembled = replace(stager, format=replace(record_format, read=record_files.read))
             batch.tally.add(_run_tasks(lake, of_assembled, assembled))
         if batch.tally.error:
             raise batch.tally.error
-    return batch
+    return replace(batch)  # Without the frames that it has cached, which lack the assembled rows.
 
 
 def _run_tasks(lake: Lake, stager: Stager, sources: Sequence[Source]) -> Tally:

@@ -55,4 +55,4 @@ def counted_records(split: FileSplit, texts: Iterable[bytes], first_position: in
 
 def json_line(value: Any) -> bytes:
     """A value as the text of a record."""
-    return msgspec.json.encode(value) + b"\n"
+    return msgspec.json.encode(value, enc_hook=str) + b"\n"

@@ -1,8 +1,7 @@
 """Commits a staged batch as if it had run once, and accounts for every record."""
 
-import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
@@ -36,6 +35,8 @@ class Outcome:
     # The rows for the quarantine, and how many there are for each reason.
     turned_down: list[DataFrame] = field(default_factory=list)
     reasons: Counter[str] = field(default_factory=Counter)
+    # The quarantine's rows that are out of date once the batch is stored.
+    mended: DataFrame | None = None
 
 
 def commit(
@@ -50,11 +51,14 @@ def commit(
     if outcome.new and duplicates.has_repeated_key(batch):
         _commit_with_repeated_keys(batch, outcome, check_conflicts)
     else:
-        with _updating_quarantine(batch, outcome):
-            batch.append_to_table()
+        outcome.mended = quarantine.add(batch, outcome.turned_down)
+        batch.append_to_table()
     lake.derive_from(table)
     if then:
         then()
+    # Last, so that a retry that is killed still has its records to do again.
+    if outcome.mended is not None:
+        lake.writer(QUARANTINE).delete_rows(outcome.mended, game=batch.format.game, dataset=batch.dataset)
     ledger.record(batch)
     return _summary(batch, outcome)
 
@@ -105,28 +109,19 @@ def _commit_with_repeated_keys(batch: Batch, outcome: Outcome, check_conflicts: 
         has_moves = any(moved for _, _, moved in by_verdict) and not batch.request.is_retry
         moves = resolution.moves.localCheckpoint() if has_moves else None
         writer = batch.lake.writer(record_format.table)
-        with _updating_quarantine(batch, outcome):
-            if outcome.replaced:
-                columns = [*record_format.content, *record_format.fillable, *ORIGIN]
-                writer.correcting().update(resolution.changes, columns, insert_new=True, dataset=batch.dataset)
-            elif outcome.filled:
-                writer.fill(resolution.changes, record_format.fillable, insert_new=True, dataset=batch.dataset)
-            elif outcome.new:
-                batch.edited(resolution.changes).append_to_table()
+        outcome.mended = quarantine.add(batch, outcome.turned_down)
+        if outcome.replaced:
+            columns = [*record_format.content, *record_format.fillable, *ORIGIN]
+            writer.correcting().update(resolution.changes, columns, insert_new=True, dataset=batch.dataset)
+        elif outcome.filled:
+            writer.fill(resolution.changes, record_format.fillable, insert_new=True, dataset=batch.dataset)
+        elif outcome.new:
+            batch.edited(resolution.changes).append_to_table()
         if moves is not None:
             writer.update(moves, ["position"], dataset=batch.dataset)
         batch.discard()
     finally:
         resolution.verdicts.unpersist()
-
-
-@contextlib.contextmanager
-def _updating_quarantine(batch: Batch, outcome: Outcome) -> Iterator[None]:
-    """For the commit. Rejects are added before it, and those that it mends are removed after it."""
-    outdated = quarantine.add(batch, outcome.turned_down)
-    yield
-    if outdated is not None:
-        batch.lake.writer(QUARANTINE).delete_rows(outdated, game=batch.format.game, dataset=batch.dataset)
 
 
 def _refuse_conflicts(batch: Batch, verdicts: DataFrame, counts: Counter[str]) -> None:

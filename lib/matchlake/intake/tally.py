@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.tables.files import DataFile
@@ -65,6 +67,11 @@ class Tally:
         self.samples = other.samples | self.samples
         self.notes = list(dict.fromkeys(self.notes + other.notes))
         self.error = self.error or other.error
+
+    def may_have_any(self, ids: pa.ChunkedArray) -> bool:
+        """Whether any of these ids is in the range of some task's valid rows."""
+        in_ranges = (pc.and_(pc.greater_equal(ids, low), pc.less_equal(ids, high)) for low, high in self.id_ranges)
+        return any(pc.any(is_in_range).as_py() for is_in_range in in_ranges)
 
     @property
     def valid_rows(self) -> int:

@@ -203,6 +203,19 @@ def test_a_missing_value_is_null_however_it_is_written(tmp_path):
     assert [(row["leagueid"], row["patch"]) for row in rows] == [(None, None)] * 3
 
 
+def test_details_count_in_any_row_and_beside_any_other_column(tmp_path):
+    steps = [step | {"radiant_win": True if step["order"] == 19 else None} for step in STEPS]
+    steps[0]["radiant_win"] = False
+    rows, (reject,), _ = read(tmp_path, p_csv=as_csv(steps), m_csv="match_id,league_name,leagueid\n2,Cup,7")
+    assert [(row["radiant_win"], row["leagueid"]) for row in rows] == [(True, 7), (True, None)]
+    assert reject["reason"] == "the files disagree on radiant_win"
+
+
+def test_a_rejected_row_of_a_table_keeps_only_its_matchs_columns(tmp_path):
+    _, (reject,), _ = read(tmp_path, m_csv=as_csv([MATCHES[0] | {"game_mode": 22, "captain": "Somebody"}]))
+    assert "Somebody" not in reject["record"]
+
+
 def test_details_from_several_csv_files_add_up(tmp_path):
     rows = read(tmp_path, p_csv=spreadsheets()[1], a_csv="match_id,radiant_win\n1,1", b_csv="match_id,patch\n1,7.31")[0]
     assert (rows[0]["radiant_win"], rows[0]["patch"]) == (True, "7.31")

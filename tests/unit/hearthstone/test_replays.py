@@ -1,6 +1,7 @@
 import io
 import re
 import sys
+from operator import add
 
 import power_log
 import pytest
@@ -74,7 +75,9 @@ FORMS = {
         f"NEW_PACKET Entity=4\n{STAMP}GameState.DebugPrintPower() -     tag=ZONE value=GRAVEYARD"
     ),
     "task list only.log": TASK_LIST,
-    "both kinds of line.log": NAMED + TASK_LIST,
+    "both kinds of line.log": "".join(
+        map(add, without("DebugPrintGame", NAMED).splitlines(keepends=True), TASK_LIST.splitlines(keepends=True))
+    ),
     "output_log.txt": "Initialize engine\n"
     + LOG.replace(STAMP, "[Power] ").replace("\n", "\n \n(Filename: x Line: 1)\n"),
     "game.xml": XML,
@@ -92,6 +95,10 @@ FORMS = {
 def test_each_form_of_a_game_gives_the_same_rows(tmp_path, name):
     assert FORMS[name] != LOG
     assert read(tmp_path, FORMS[name], name)[:2] == (read(tmp_path, LOG)[0], [])
+
+
+def test_joined_logs_may_have_different_kinds_of_line(tmp_path):
+    assert len({row["game_id"] for row in read(tmp_path, power_log.game(first_card=11) + TASK_LIST)[0]}) == 2
 
 
 def test_a_newer_zone_takes_a_card_out_of_its_old_one(tmp_path):

@@ -89,6 +89,20 @@ def test_a_bad_record_is_rejected_with_its_reason_line_and_id(tmp_path, old, new
     assert (reject["line"], reject["record_id"]) == (1, 1)
 
 
+def test_a_record_of_another_layout_is_not_taken_for_an_envelope(tmp_path):
+    rows, rejects, _ = read(tmp_path, "f.json", json.dumps([{"decision": 1, "state": STATES[0]}]).encode())
+    assert (rows, len(rejects)) == ([], 1)
+
+
+def test_notes_and_other_logs_do_not_hold_up_a_folder(tmp_path):
+    others = {"README.txt": "Read me".encode("utf-16"), "todo.txt": b"[ ] mend", "Net.log": bytes(100)}
+    write(tmp_path / "in/a.json", STATES)
+    for name, content in others.items():
+        (tmp_path / "in" / name).write_bytes(content)
+    rows, rejects, tally = staged(SNAPSHOT_FILES, [tmp_path / "in"], tmp_path)
+    assert (len(rows), rejects, len(tally.left_out)) == (3, [], 3)
+
+
 def test_bytes_that_are_not_utf8_are_rejected_not_stored(tmp_path):
     rows, (reject,), _ = read(tmp_path, "f.json", CLEAN.encode().replace(b"Yeti", b"Y\xe9ti"))
     assert (len(rows), "UTF-8" in reject["reason"]) == (2, True)
@@ -104,6 +118,7 @@ def test_bytes_that_are_not_utf8_are_rejected_not_stored(tmp_path):
         ("f.zip", FORMS["f.zip"][:-30], "truncated"),
         ("f.tar.xz", FORMS["f.tar.xz"][:200], "truncated"),
         ("f.parquet", FORMS["f.parquet"][:-30], "truncated"),
+        ("f.parquet", b"PAR1" + bytes(40) + FORMS["f.parquet"][44:], "damaged"),
         ("f.json", FORMS["f.parquet"], "extension of its kind"),
         ("f.json.gz", b"", "truncated"),
         ("f.json", json.dumps(STATES, indent=1)[:-50].encode(), "nor whole JSON"),

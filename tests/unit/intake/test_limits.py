@@ -26,6 +26,7 @@ ENDLESS = {
     "Power.log": (GAME, LOG_LINE),
     "line.log": (GAME, b"x"),
     "game.xml": (b"<HSReplay><Game>", b"<a/>"),
+    "drafts.json": (b"", b"{}\n"),
     "picks.csv": (b"match_id,hero_id,is_pick\n", b"\n"),
 }
 
@@ -37,7 +38,7 @@ def repeated(text, size):
 def refusal(file, content):
     file.write_bytes(content)
     with pytest.raises(DataRefused, match=f"{file.name}.* limit") as error:
-        staged(MATCH_FILES if ".csv" in file.name else SNAPSHOT_FILES, [file], file.parent)
+        staged(MATCH_FILES if file.name.startswith(("picks", "drafts")) else SNAPSHOT_FILES, [file], file.parent)
     return str(error.value)
 
 
@@ -61,6 +62,7 @@ def test_a_file_that_unpacks_to_8_gib_is_refused_in_little_memory(tmp_path, name
         ("array.json", 17, "16 MiB"),
         ("blank", 17, "blank lines"),
         ("scraps.json", 1, "unreadable records in a row"),
+        ("drafts.json", 1, "unreadable records in a row"),
         ("Power.log", 40, "32 MiB"),
         ("line.log", 17, "16 MiB"),
         ("game.xml", 33, "32 MiB"),

@@ -8,22 +8,25 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.dota.heroes import normalised
 from matchlake.dota.ingest import references, spellings
 from matchlake.dota.ingest.spellings import Row
+from matchlake.dota.model.drafts import CAPTAINS_MODE
+from matchlake.dota.patches import PATCH, patch_name
 from matchlake.dota.tables import GAME, MATCHES
+from matchlake.intake.batch import Batch
 from matchlake.intake.files.sources import Source, natural_order
 from matchlake.intake.quarantine import QUARANTINE
 from matchlake.intake.readers import record_files
 from matchlake.intake.records import RECORDS, json_line
-from matchlake.intake.tally import Tally
-from matchlake.lake.lake import Lake
+from matchlake.intake.tally import SKIPPED
 
 PLACE = ("source", "piece", "position", "line")
 PICKS_IN_A_DRAFT = 10
+WAITING = f"{SKIPPED}these details wait for their match's draft"
 
 
 @dataclass
@@ -37,24 +40,37 @@ class Part:
         return {step["order"] for step in self.steps if isinstance(step.get("order"), int)}
 
 
-def assemble(lake: Lake, dataset: str, parts: DataFrame, tally: Tally) -> list[Source]:
-    """Bring each match's parts together, with what the lake has of it, stored or in quarantine."""
-    rows = parts.select("part_of", F.lit("new").alias("state"), *PLACE, "text")
-    earlier = []
-    if lake.count(MATCHES, dataset=dataset):
-        stored = lake.scan(MATCHES, dataset=dataset).withColumn("record", F.to_json(F.struct("picks_bans")))
-        earlier.append(stored.withColumnRenamed("match_id", "record_id").withColumn("state", F.lit("stored")))
-    if lake.count(QUARANTINE, game=GAME, dataset=dataset):
-        earlier.append(lake.scan(QUARANTINE, game=GAME, dataset=dataset).withColumn("state", F.lit("quarantined")))
-    for frame in earlier:
-        frame = frame.withColumns(
-            {"part_of": F.col("record_id").cast("string"), "text": F.col("record").cast("binary")}
+def assemble(batch: Batch) -> list[Source]:
+    """Bring each match's parts together, with what else is known of it: a whole draft, or parts in quarantine."""
+    lake, tally = batch.lake, batch.tally
+    waiting_ids = lake.read_arrow(QUARANTINE, ["record_id"], game=GAME, dataset=batch.dataset, reason=WAITING)
+    if not tally.part_files and not tally.may_have_any(waiting_ids["record_id"]):
+        return []
+    rows = batch.parts.select("part_of", F.lit("new").alias("state"), *PLACE, "text")
+    keys = rows.select("part_of")
+    stored = _as_parts(
+        lake.scan(MATCHES, dataset=batch.dataset), "whole", "match_id", F.to_json(F.struct("picks_bans"))
+    )
+    staged = _as_parts(batch.rows, "whole", "match_id", F.to_json(F.struct("picks_bans")))
+    others = stored.union(staged)
+    if lake.count(QUARANTINE, game=GAME, dataset=batch.dataset):
+        quarantine = lake.scan(QUARANTINE, game=GAME, dataset=batch.dataset)
+        waiting, rejected = (
+            _as_parts(quarantine.where(condition), "quarantined", "record_id", F.col("record"))
+            for condition in (F.col("reason") == WAITING, F.col("reason") != WAITING)
         )
-        frame = frame.join(parts, "part_of", "left_semi")
-        shared_columns = [name for name in rows.columns if name in frame.columns]
-        rows = rows.unionByName(frame.select(shared_columns), allowMissingColumns=True)
+        keys = keys.union(waiting.join(staged, "part_of", "left_semi").select("part_of"))
+        # Beside a stored match, a rejected record with its id is no part of it, but contradicts it.
+        others = others.union(waiting).union(rejected.join(stored, "part_of", "left_anti"))
+    rows = rows.union(others.join(keys, "part_of", "left_semi"))
     by_match = rows.groupBy("part_of").agg(F.collect_list(F.struct("state", *PLACE, "text")).alias("parts"))
     return record_files.write(by_match, partial(_as_records, references.hero_ids_by_name(lake, tally)), lake.scratch)
+
+
+def _as_parts(rows: DataFrame, state: str, id_column: str, text: Column) -> DataFrame:
+    line = F.col("line") if "line" in rows.columns else F.lit(None)
+    key = F.col(id_column).cast("string").alias("part_of")
+    return rows.select(key, F.lit(state), "source", F.lit(0), "position", line.cast("long"), text.cast("binary"))
 
 
 def _as_records(hero_ids: Mapping[str, int], by_match: pa.Table) -> pa.Table:
@@ -69,27 +85,43 @@ def matches_of(rows: Sequence[Row], hero_ids: Mapping[str, int]) -> list[Row]:
         if part := _part(row, hero_ids):
             parts[row["state"]].append(part)
 
-    details: Row = {}
-    for part in [*parts["quarantined"], *parts["new"]]:
-        details |= part.details
-    results = {repr(part.details["radiant_win"]) for part in parts["new"] if "radiant_win" in part.details}
-    if len(results) > 1:
-        details["radiant_win"] = sorted(results)  # The parser rejects it, and says why.
-    first_orders = [part.details.get("first_order") for part in [*parts["quarantined"], *parts["new"]]]
-    if 0 in first_orders:
-        details["first_order"] = 0
-
+    details = _details(parts["new"], parts["quarantined"])
     records = []
-    for draft in _drafts(parts["new"]):
+    for draft in _drafts(parts["new"] or parts["quarantined"]):
         own_details = details
         if not _is_whole(draft, details.get("first_order")):
-            if stored := next((part for part in parts["stored"] if _contains(part, draft)), None):
-                draft, own_details = Part(draft.place, {}, stored.steps), details | {"first_order": None}
+            if whole := next((part for part in parts["whole"] if _contains(part, draft)), None):
+                draft, own_details = Part(draft.place, {}, whole.steps), details | {"first_order": None}
             else:
                 draft = _completed(draft, parts["quarantined"])
-        steps = {"picks_bans": draft.steps} if draft.steps else {}
-        records.append(draft.place | {"text": json_line(own_details | steps)})
+        if draft.steps:
+            records.append(draft.place | {"text": json_line(own_details | {"picks_bans": draft.steps})})
+        elif parts["quarantined"] or not all(part.details.get("is_listing") for part in parts["new"]):
+            may_get_draft = spellings.number(details.get("game_mode", CAPTAINS_MODE)) == CAPTAINS_MODE
+            is_waiting = may_get_draft and isinstance(spellings.number(details.get("match_id")), int)
+            records.append(draft.place | {"text": json_line(details), "reason": WAITING if is_waiting else None})
     return records
+
+
+def _details(new: list[Part], quarantined: list[Part]) -> Row:
+    """What the new parts say of the match; and where they are silent, what is sound in the quarantined ones."""
+    details: Row = {}
+    for part in reversed(new):
+        spellings.add_details(details, part.details)
+    for part in quarantined:
+        details = {name: value for name, value in part.details.items() if _is_sound(name, value)} | details
+    if any(part.details.get("first_order") == 0 for part in [*new, *quarantined]):
+        details["first_order"] = 0
+    details.pop("is_listing", None)
+    return details
+
+
+def _is_sound(name: str, value: Any) -> bool:
+    if name == "radiant_win":
+        return isinstance(value, bool)
+    if name == "patch" and PATCH.fullmatch(patch_name(value)):
+        return True
+    return name in (*spellings.DETAILS, "first_order") and isinstance(spellings.number(value), int)
 
 
 def _part(row: Row, hero_ids: Mapping[str, int]) -> Part | None:

@@ -1,6 +1,6 @@
 """Reads a CSV export into one record for each row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import pandas as pd
 import pyarrow as pa
@@ -11,15 +11,13 @@ from matchlake.intake.records import CHUNK_RECORDS, json_line, records
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
 
-# Of matches or steps, heroes, teams and patches.
-HEADER_NAMES = ["match_id", "picks_bans", "hero_id", "localized_name", "team_id", "date"]
 # As databases, R and pandas write a missing value.
 NULLS = frozenset({"", "NULL", "null", "\\N", "NA", "NaN", "nan", "None"})
 
 
-def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
+def read(split: FileSplit, header_names: Set[str], tally: Tally) -> Iterator[pa.Table]:
     """A record's position is its line, and an empty cell is null."""
-    cells = spreadsheet(split.source, HEADER_NAMES)
+    cells = spreadsheet(split.source, header_names)
     if cells is None:
         tally.left_out[split.source.name] = "it has no header with match_id"
         return

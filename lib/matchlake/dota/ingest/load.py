@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
 from matchlake.dota.ingest import assembly, matches, patch_dates, references, shapes
 from matchlake.dota.tables import GAME, HEROES, MATCHES, PATCHES, TEAMS
@@ -29,18 +30,20 @@ def ingest(lake: Lake, request: Request) -> Summary:
     if not due.sources:
         return storing.nothing_new(lake, MATCH_FILES, request.dataset, len(request.sources))
     batch = reading.stage(lake, MATCH_FILES, due)
-    return storing.commit(batch, then=partial(_store_references, batch))
+    # The staged rows are gone after the commit.
+    ids = batch.rows.select("match_id").localCheckpoint() if lake.count(PATCHES) and batch.tally.row_files else None
+    return storing.commit(batch, then=partial(_store_references, batch, ids))
 
 
-def _store_references(batch: Batch) -> None:
+def _store_references(batch: Batch, match_ids: DataFrame | None) -> None:
     lake, tally = batch.lake, batch.tally
     changes = {table: references.changes(lake, tally, table) for table in (HEROES, TEAMS, PATCHES)}
     patches = list(references.current(lake, tally, PATCHES).values())
+    if match_ids is not None:
+        patch_dates.file_matches(lake, batch.stored_rows_nearby().join(match_ids, "match_id", "left_semi"), patches)
     # Before the patches are stored: after that, a run that was killed here could not tell that they had changed.
     if changes[PATCHES]:
-        patch_dates.file_matches(lake, lake.scan(MATCHES), patches)
-    elif patches and tally.row_files:
-        patch_dates.file_matches(lake, batch.stored_rows_nearby(), patches)
+        patch_dates.file_matches(lake, patch_dates.not_filed_by_hand(lake), patches)
     for table, rows in changes.items():
         if rows:
             lake.writer(table).upsert(rows)

@@ -71,6 +71,8 @@ def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
             match = _decoder()(text)
         except msgspec.ValidationError as error:
             raise ValueError(_misspelling(text) or decoding.explain(error)) from error
+        if match.match_id is None and not match.picks_bans:
+            raise ValueError("it has neither a match_id nor a draft")
         heroes = {step.hero_id for step in match.picks_bans or []}
         hero_ids.update(heroes)
         if unknown := heroes & not_heroes:

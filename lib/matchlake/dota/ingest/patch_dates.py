@@ -6,15 +6,12 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.dota.tables import MATCHES
+from matchlake.dota.tables import MATCHES, PATCHES
 from matchlake.lake.lake import Lake
 
 
 def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any]]) -> None:
     """Give these stored matches the patch that the list of patches tells."""
-    patches = [patch for patch in patches if patch["name"] and patch["start_time"] is not None]
-    if not patches:
-        return
     filed = matches.select(*MATCHES.key, F.col("patch").alias("label"), _patch(patches).alias("patch"))
     changes = filed.where("NOT label <=> patch").localCheckpoint()
     if datasets := [row.dataset for row in changes.select("dataset").distinct().collect()]:
@@ -22,9 +19,17 @@ def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any
         lake.derive_from(MATCHES)
 
 
+def not_filed_by_hand(lake: Lake) -> DataFrame:
+    """All matches, but those that the user has put under another patch than the stored list tells."""
+    return lake.scan(MATCHES).where(F.col("patch").eqNullSafe(_patch(lake.read_records(PATCHES))))
+
+
 def _patch(patches: Sequence[dict[str, Any]]) -> Column:
     """By the match's start, else its label, else its patch's id. A list that lacks either is too old to tell."""
-    in_order = sorted(patches, key=lambda patch: patch["start_time"])
+    dated = [patch for patch in patches if patch["name"] and patch["start_time"] is not None]
+    if not dated:
+        return F.col("patch")
+    in_order = sorted(dated, key=lambda patch: patch["start_time"])
     names, ids, starts = ([patch[name] for patch in in_order] for name in ("name", "patch_id", "start_time"))
     released = F.size(F.filter(F.lit(starts), lambda start: start <= F.col("start_time")))
     by_date = F.get(F.lit(names), released - 1)

@@ -18,7 +18,6 @@ Row = dict[str, Any]
 INTERNAL_PREFIX = "npc_dota_hero_"
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 TeamId = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-LISTING_NOTE = "a match listing has no drafts, so only its teams were read; `matchlake dota fetch` gets the drafts"
 
 
 class Hero(msgspec.Struct):
@@ -55,11 +54,7 @@ def take_references(item: dict[str, Any], tally: Tally) -> bool:
                 return True
     with contextlib.suppress(msgspec.ValidationError):  # The parser will say what is wrong with the match.
         _take_teams_of_match(item, tally)
-    # A /proMatches page lists matches and names their teams, but never has a draft.
-    is_listing = "league_name" in item and "picks_bans" not in item
-    if is_listing and LISTING_NOTE not in tally.notes:
-        tally.notes.append(LISTING_NOTE)
-    return is_listing
+    return False
 
 
 def current(lake: Lake, tally: Tally, table: Table) -> dict[Any, Row]:

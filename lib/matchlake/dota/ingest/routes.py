@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from matchlake.dota.ingest.opendota import MAX_ATTEMPTS, Client, QueryFailed
+from matchlake.dota.model.drafts import CAPTAINS_MODE
 from matchlake.dota.patches import PATCH, patch_name
 from matchlake.lake.errors import MatchlakeError, UsageError
 
@@ -31,7 +32,6 @@ MATCH_COLUMNS = (
     "picks_bans",
 )
 MATCHES_WITH_PATCH = "matches m LEFT JOIN match_patch p ON p.match_id = m.match_id"
-CAPTAINS_MODE = 2
 ID_PAGE_SIZE = 10_000
 DRAFT_PAGE_SIZE = 250
 # When more matches than this fail in a row, the fault is the server's and not the match's.

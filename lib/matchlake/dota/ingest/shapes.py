@@ -22,17 +22,23 @@ from matchlake.intake.records import json_line
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
 
-RECORD_KEYS = frozenset({"match_id", "picks_bans", "localized_name"})
+RECORD_KEYS = frozenset({"match_id", "picks_bans", "radiant_win", "localized_name"})
+# A table of matches or steps, heroes, teams or patches has one of these.
+COLUMNS = frozenset({"match_id", "picks_bans", "hero_id", "localized_name", "team_id", "date"})
 PLAYER_KEYS = frozenset({*HERO_KEYS, "player_slot"})
 REFERENCE_KEYS = ({"localized_name"}, {"id", "name", "date"}, {"team_id", "name"})
 ABOUT_PLAYERS = "its rows are about players or heroes, with no order in a draft"
 OTHER_COLUMNS = "its columns are not those of drafts or matches"
+LISTING_NOTE = "a match listing has no drafts, so it only adds teams and details; `matchlake dota fetch` gets drafts"
 TABLE_KINDS = ("csv", "parquet", "delta")
 
 
 def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     source, references_before = split.source, len(tally.references)
-    chunks = csv_files.read(split, tally) if source.kind == "csv" else structured.read(split, RECORD_KEYS, tally)
+    if source.kind == "csv":
+        chunks = csv_files.read(split, COLUMNS, tally)
+    else:
+        chunks = structured.read(split, RECORD_KEYS, COLUMNS, tally)
     try:
         for chunk in chunks:
             yield _Sorter(source, tally).sort(chunk)
@@ -114,35 +120,43 @@ class _Sorter:
                 return None, None
             self.reasons[len(self.matches)] = f"not a valid hero, patch or team: {explain(error)}"
             return text, None
-        if item.get("picks_bans") is not None or ("picks_bans" in item and not is_table):
+        if "picks_bans" in item and not is_table:
             return _with_draft(item, text)
-        if (draft := wide_rows.draft_of(item)) is not None:
-            return _with_draft(spellings.details(item) | {"picks_bans": draft}, None)
 
+        # A table's other columns may name the players, which quarantine must not keep.
         details = spellings.details(item)
+        if (draft := item.get("picks_bans") or wide_rows.draft_of(item)) is not None:
+            return _with_draft(details | {"picks_bans": draft}, None)
         if PLAYER_KEYS & item.keys():
             self.tally.left_out[self.source.name] = ABOUT_PLAYERS
         elif is_table and ("match_id" not in item or len(item.keys() & spellings.DETAILS) < 2):
             self.tally.left_out[self.source.name] = OTHER_COLUMNS
+        elif "league_name" in item and not is_table:  # A /proMatches page.
+            if LISTING_NOTE not in self.tally.notes:
+                self.tally.notes.append(LISTING_NOTE)
+            return details | {"is_listing": True}, _key(item)
         elif "match_id" in details:
             return details, _key(item)
         else:
-            return _without_personal_data(item), None
+            return details if is_table else _without_personal_data(item), None
         return None, None
 
     def _gather(self, row: Row) -> tuple[Row | None, str | None]:
-        key, step = _key(row), spellings.step(row)
-        if key in self.gathered:
-            self.gathered[key]["picks_bans"].append(step)
-            return None, None
-        self.gathered[key] = spellings.details(row) | {"picks_bans": [step]}
-        return self.gathered[key], key
+        key, step, details = _key(row), spellings.step(row), spellings.details(row)
+        if key not in self.gathered:
+            self.gathered[key] = details | {"picks_bans": [step]}
+            return self.gathered[key], key
+        self.gathered[key]["picks_bans"].append(step)
+        spellings.add_details(self.gathered[key], details)
+        return None, None
 
     def _note_first_order(self) -> None:
-        """A draft that starts later than the others has lost its first steps, such as to an earlier page."""
-        counts_from_0 = any(step.get("order") == 0 for draft in self.gathered.values() for step in draft["picks_bans"])
-        for draft in self.gathered.values():
-            draft["first_order"] = 0 if counts_from_0 else 1
+        """Orders start at 0 or 1. A draft at the edge of a page that starts later than the others has lost steps."""
+        drafts = list(self.gathered.values())
+        counts_from_0 = any(step.get("order") == 0 for draft in drafts for step in draft["picks_bans"])
+        for index, draft in enumerate(drafts):
+            is_at_edge = index in (0, len(drafts) - 1)
+            draft["first_order"] = 0 if counts_from_0 and is_at_edge else 1
 
 
 def _with_draft(match: Row, text: bytes | None) -> tuple[Row | bytes, str | None]:

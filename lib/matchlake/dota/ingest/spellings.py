@@ -67,6 +67,14 @@ def details(row: Row) -> Row:
     return known
 
 
+def add_details(match: Row, more: Row) -> None:
+    """Fill the match's gaps. Two different winners become a list of both, which the parser rejects."""
+    for name, value in more.items():
+        known = match.setdefault(name, value)
+        if name == "radiant_win" and known != value:
+            match[name] = [True, False]
+
+
 def draft_in_text(text: str) -> Any:
     """The list of steps that a cell holds, as JSON or as pandas writes it; else the text itself."""
     with contextlib.suppress(msgspec.DecodeError, RecursionError):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 RADIANT, DIRE = 0, 1
+CAPTAINS_MODE = 2
 TEAM_SIZE = 5
 # Fills `hero` and `side` past the end of a draft that is shorter than the longest.
 PADDING = -1

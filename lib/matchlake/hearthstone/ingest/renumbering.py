@@ -1,14 +1,16 @@
 """Files whose ids each count from 1: noticing them, and giving each its own range of ids."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.tables import ID, SNAPSHOTS
+from matchlake.hearthstone.tables import GAME, ID, SNAPSHOTS
 from matchlake.intake.batch import Batch
 from matchlake.intake.duplicates import content_hash
+from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.errors import DataRefused
 
 # With --renumber, the n-th file's ids are raised by n times this.
@@ -60,42 +62,53 @@ def choose_offsets(batch: Batch) -> dict[str, int]:
     A file that opens like one seen before, under any name, gets that one's. Any other gets the next free offset if its
     ids restart, and else continues the newest file.
     """
-    content = content_hash(batch.format)
-    staged = batch.rows.where(F.col(ID) < FILE_STRIDE)
-    first_ids = staged.groupBy("source").agg(F.min(ID).alias("first_id"))
-    opening_ids = (
-        staged.select("source", ID).join(first_ids, "source").where(F.col(ID) < F.col("first_id") + OPENING_IDS)
-    )
-    openings: defaultdict[str, Opening] = defaultdict(dict)
-    for row in (
-        staged.join(F.broadcast(opening_ids), ["source", ID], "left_semi").select("source", ID, content).collect()
-    ):
-        openings[row.source][row[ID]] = row.content
-
     stored = batch.lake.scan(SNAPSHOTS, dataset=batch.dataset).where(F.col(ID) < FILE_STRIDE * MAX_RANGES)
-    stored = stored.withColumns({"own_id": F.col(ID) % FILE_STRIDE, "offset": F.col(ID) - F.col(ID) % FILE_STRIDE})
-    by_source = {
-        row.source: row.offset for row in stored.groupBy("source").agg(F.max("offset").alias("offset")).collect()
-    }
-    wanted_ids = F.broadcast(opening_ids.select(F.col(ID).alias("own_id")).distinct())
-    known: defaultdict[int, Opening] = defaultdict(dict)
-    for row in stored.join(wanted_ids, "own_id", "left_semi").select("offset", "own_id", content).collect():
-        known[row.offset][row.own_id] = row.content
+    quarantined = batch.lake.scan(QUARANTINE, game=GAME, dataset=batch.dataset)
+    highest_ids = _by_file(stored, quarantined, F.max, FILE_STRIDE * MAX_RANGES)
+    earlier_offsets = {name: id_ - id_ % FILE_STRIDE for name, id_ in highest_ids.items()}
+    first_ids = _by_file(batch.rows, batch.rejects, F.min, FILE_STRIDE)
+    openings, known = _openings(batch, stored)
 
-    offsets, newest = {}, max(by_source.values(), default=None)
+    offsets, newest = {}, max(earlier_offsets.values(), default=None)
     for name in batch.file_names:
         opening = openings[name]
         offset = _known_offset(opening, known)
-        if offset is None and name in by_source and (batch.request.replace or not opening):
-            offset = by_source[name]
-        if offset is None and opening:
+        if offset is None and name in earlier_offsets:
+            is_another_series = opening.keys() & known[earlier_offsets[name]].keys() and not batch.request.replace
+            offset = None if is_another_series else earlier_offsets[name]
+        if offset is None and name in first_ids:
             if newest is None:
                 newest = 0
-            elif min(opening) <= OPENING_IDS:
+            elif first_ids[name] <= OPENING_IDS:
                 newest += FILE_STRIDE
         offsets[name] = (newest or 0) if offset is None else offset
         known[offsets[name]] |= opening
     return offsets
+
+
+def _by_file(rows: DataFrame, rejects: DataFrame, aggregate: Callable[[str], Column], below: int) -> dict[str, int]:
+    """The lowest or highest of each file's ids, rejected records included."""
+    ids = rows.select("source", ID).union(rejects.select("source", "record_id")).where(F.col(ID) < below)
+    return {row.source: row[ID] for row in ids.groupBy("source").agg(aggregate(ID).alias(ID)).collect()}
+
+
+def _openings(batch: Batch, stored: DataFrame) -> tuple[defaultdict[str, Opening], defaultdict[int, Opening]]:
+    """Each file's opening; and under each offset, the stored records that have the same own ids."""
+    content = content_hash(batch.format)
+    staged = batch.rows.where(F.col(ID) < FILE_STRIDE)
+    first_id = F.min(ID).over(Window.partitionBy("source"))
+    ids = staged.select("source", ID, first_id.alias("first_id")).where(F.col(ID) < F.col("first_id") + OPENING_IDS)
+    openings: defaultdict[str, Opening] = defaultdict(dict)
+    for row in staged.join(F.broadcast(ids), ["source", ID], "left_semi").select("source", ID, content).collect():
+        openings[row.source][row[ID]] = row.content
+
+    own_ids = sorted({id_ for opening in openings.values() for id_ in opening})
+    wanted = F.broadcast(batch.lake.to_spark(pa.table({"own_id": pa.array(own_ids, pa.int64())})))
+    stored = stored.withColumn("own_id", F.col(ID) % FILE_STRIDE).join(wanted, "own_id", "left_semi")
+    known: defaultdict[int, Opening] = defaultdict(dict)
+    for row in stored.select(ID, "own_id", content).collect():
+        known[row[ID] - row.own_id][row.own_id] = row.content
+    return openings, known
 
 
 def _known_offset(opening: Opening, known: dict[int, Opening]) -> int | None:

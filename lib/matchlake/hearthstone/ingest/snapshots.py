@@ -17,7 +17,7 @@ from matchlake.hearthstone.ingest import validity
 from matchlake.hearthstone.tables import GAME, SNAPSHOTS
 from matchlake.intake import decoding
 from matchlake.intake.files.sources import FileSplit
-from matchlake.intake.files.streams import head
+from matchlake.intake.files.streams import first_bytes, head
 from matchlake.intake.format import Format, Parsed
 from matchlake.intake.readers import structured
 from matchlake.intake.tally import Tally
@@ -28,10 +28,10 @@ INPUT = pa.schema([field for field in SNAPSHOTS.arrow if field.name not in ("dat
 # Ids from here up are hashes of content, for records that came without one.
 MADE_UP_IDS = 2**62
 # A bare "[" is not enough: a log's lines may start with one.
-JSON_OPENINGS = (b"{", b"[{", b"[\n", b"[\r", b"[ ")
+JSON_OPENING = re.compile(rb'[\[\s]*\{\s*["}]|[\[\]\s]*\Z')
 # A browser puts a line of its own before it.
 REPLAY_XML = re.compile(rb"<(HSReplay|Game)[\s>]")
-RECORD_KEYS = frozenset({"player", "opponent"})
+RECORD_KEYS = frozenset({*SIDES, "gamestate_id", "decision"})
 KINDS = (*structured.KINDS, "log", "txt", "xml")
 
 
@@ -39,11 +39,12 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     """The split's JSON records. A game log is replayed into such records."""
     kind = split.source.kind
     if kind in (*structured.KINDS, *structured.BINARY_KINDS):
-        return structured.read(split, RECORD_KEYS, tally)
+        return structured.read(split, RECORD_KEYS, set(SIDES), tally)
     # Where the file's name does not say what it is, its first bytes decide.
-    start = head(split.source, 4096).lstrip()
-    if kind != "log" and (not start or start.startswith(JSON_OPENINGS)):
-        return structured.read(split, RECORD_KEYS, tally)
+    # A log or a note that is not UTF-8 has no games, and must not hold up the files beside it.
+    start = (first_bytes if kind in ("log", "txt") else head)(split.source, 4096).lstrip()
+    if kind != "log" and JSON_OPENING.match(start):
+        return structured.read(split, RECORD_KEYS, set(SIDES), tally)
     return _read_game_log(split, start.startswith(b"<") or bool(REPLAY_XML.search(start)), tally)
 
 

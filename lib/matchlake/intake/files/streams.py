@@ -65,10 +65,14 @@ def reading(source: Source) -> Iterator[Any]:
     except UnicodeDecodeError as error:
         raise DataRefused(f"{source.name} is not UTF-8 text; save it as UTF-8") from error
     except (OSError, *DAMAGE) as error:
-        is_storage_failure = isinstance(error, OSError) and (not source.compression or "AWS" in str(error))
-        if is_storage_failure or isinstance(error, PermissionError | FileNotFoundError):
+        if is_store_failure(error) or (isinstance(error, OSError) and not source.compression):
             raise
         raise DataRefused(f"{source.name} is truncated or damaged; copy it again") from error
+
+
+def is_store_failure(error: Exception) -> bool:
+    """pyarrow raises OSError for damaged content too, but then with no error number."""
+    return isinstance(error, OSError) and (error.errno is not None or "AWS" in str(error))
 
 
 @contextlib.contextmanager
@@ -94,10 +98,15 @@ def read_all(source: Source) -> bytes:
     return content.getvalue()
 
 
-def head(source: Source, size: int) -> bytes:
-    """A text file's first bytes, without its byte order mark. A binary or UTF-16 file is refused."""
+def first_bytes(source: Source, size: int) -> bytes:
+    """Without any byte order mark."""
     with reading(source) as stream:
-        start = stream.read(size).removeprefix(codecs.BOM_UTF8)
+        return stream.read(size).removeprefix(codecs.BOM_UTF8)
+
+
+def head(source: Source, size: int) -> bytes:
+    """A text file's first bytes. A binary or UTF-16 file is refused."""
+    start = first_bytes(source, size)
     if b"\0" in start[:16] or start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PAR1")):
         raise DataRefused(
             f"{source.name} is not UTF-8 text; save it as UTF-8, or give it the extension of its kind, "

@@ -15,13 +15,13 @@ from matchlake.lake.errors import DataRefused
 BATCH_ROWS = 4096
 
 
-def read_parquet(split: FileSplit, record_keys: Set[str], tally: Tally) -> Iterator[pa.Table]:
+def read_parquet(split: FileSplit, wanted: Set[str], tally: Tally) -> Iterator[pa.Table]:
     """A record's position is its row's number in the file."""
     source = split.source
     with streams.seeking(source) as stream:
         try:
             file = pq.ParquetFile(stream)
-            if not _has_records(split, [*file.schema_arrow.names, *dict(source.partition)], record_keys, tally):
+            if not _has_records(split, [*file.schema_arrow.names, *dict(source.partition)], wanted, tally):
                 return
             first_row = 0
             for group in range(file.num_row_groups):
@@ -29,24 +29,26 @@ def read_parquet(split: FileSplit, record_keys: Set[str], tally: Tally) -> Itera
                     batches = file.iter_batches(BATCH_ROWS, [group], use_threads=False)
                     yield from counted_records(split, _texts(split, batches), first_row)
                 first_row += file.metadata.row_group(group).num_rows
-        except pa.ArrowInvalid as error:
+        except (pa.ArrowException, OSError, OverflowError) as error:
+            if streams.is_store_failure(error):
+                raise
             raise DataRefused(f"{source.name} is not Parquet, or is truncated or damaged; copy it again") from error
 
 
-def read_delta(split: FileSplit, record_keys: Set[str], tally: Tally) -> Iterator[pa.Table]:
+def read_delta(split: FileSplit, wanted: Set[str], tally: Tally) -> Iterator[pa.Table]:
     folder = split.source.location
     try:
         batches = pa.RecordBatchReader.from_stream(delta_tables.open_table(folder, split.source.modified).scan())
     except DeltaError as error:
         raise delta_tables.unreadable(folder) from error
-    if _has_records(split, batches.schema.names, record_keys, tally):
+    if _has_records(split, batches.schema.names, wanted, tally):
         yield from counted_records(split, _texts(split, batches))
 
 
-def _has_records(split: FileSplit, columns: list[str], record_keys: Set[str], tally: Tally) -> bool:
-    if record_keys & {name.lower() for name in columns}:
+def _has_records(split: FileSplit, columns: list[str], wanted: Set[str], tally: Tally) -> bool:
+    if wanted & {name.lower() for name in columns}:
         return True
-    tally.left_out[split.source.name] = f"it has none of the columns {', '.join(sorted(record_keys))}"
+    tally.left_out[split.source.name] = f"it has none of the columns {', '.join(sorted(wanted))}"
     return False
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ MAX_HEADER_LINE = 20
 MAX_CELLS = 100_000_000
 
 
-def spreadsheet(source: Source, header_names: list[str]) -> pd.DataFrame | None:
+def spreadsheet(source: Source, header_names: Collection[str]) -> pd.DataFrame | None:
     """A CSV file as text cells, indexed by line number, with column names in snake case.
 
     The header is the first line with one of these names. None if there is no such line.

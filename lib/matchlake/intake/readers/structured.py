@@ -15,13 +15,13 @@ KINDS = (*JSON_KINDS, "parquet")
 BINARY_KINDS = ("parquet", "delta", "records")
 
 
-def read(split: FileSplit, record_keys: Set[str], tally: Tally) -> Iterator[pa.Table]:
-    """The split's records. Each has one of `record_keys`, which tells it from an envelope, or another table's row."""
+def read(split: FileSplit, record_keys: Set[str], columns: Set[str], tally: Tally) -> Iterator[pa.Table]:
+    """The split's records. An object with one of `record_keys` is no envelope; a table needs one of `columns`."""
     kind = split.source.kind
     if kind == "parquet":
-        return columnar.read_parquet(split, record_keys, tally)
+        return columnar.read_parquet(split, columns, tally)
     if kind == "delta":
-        return columnar.read_delta(split, record_keys, tally)
+        return columnar.read_delta(split, columns, tally)
     if kind == "records":
         return record_files.read(split, tally)
     return _read_json(split, record_keys, tally)

@@ -22,7 +22,7 @@ MAX_GAMES = 10_000
 LABELS = {PlayState.WON: 1, PlayState.LOST: 0}
 # Of the cards that two recordings both show, this share must be the same for them to be of one game.
 MIN_AGREEMENT = 0.9
-NO_GAME = "no game starts in it; a log must reach back to CREATE_GAME"
+NO_GAME = "no game starts in it; a log must be UTF-8 text, and reach back to CREATE_GAME"
 NO_DECISION = f"{SKIPPED}the game ended, or the log did, before the recording player's first decision"
 
 

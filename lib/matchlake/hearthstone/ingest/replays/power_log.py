@@ -19,7 +19,10 @@ PACKETS: dict[str, tuple[re.Pattern[str], Callable[..., None]]] = {
     "HIDE_ENTITY": (re.compile(r"- Entity=(.+) tag="), Recording.hide_card),
     "TAG_CHANGE": (re.compile(r"Entity=(.*) tag=(\w+) value=(-?\w+)"), Recording.change_tag),
 }
+# About how long a line's time and logger are.
+LINE_START_BYTES = 50
 TAG = re.compile(r"tag=(\w+) value=(-?\w+)")
+TURN_ENDS = re.compile(r"TAG_CHANGE .* tag=STEP value=MAIN_END")
 BLOCK_TYPE = re.compile(r"(?:BlockType|SubType)=(\w+)")
 BLOCK_ENTITY = re.compile(r"Entity=(.+?) (?:EffectCardId|BlockType|SubType)=")
 ABOUT_GAME = re.compile(
@@ -30,20 +33,20 @@ ABOUT_GAME = re.compile(
 def recordings(source: Source) -> Iterator[Recording]:
     """The games of a log. Its GameState lines are read, or for a game that has none, its PowerTaskList lines."""
     recording, followed, size, was_line_whole = None, "", 0, True
-    # How many games have started in GameState lines, and not yet in the others.
-    awaited_repeats = 0
+    # Whether the game's start is still to be shown. By the end of a turn it would have been.
+    awaits_repeat = False
     for logger, subject, message in _lines(source):
         if subject == "Power" and message.startswith("CREATE_GAME"):
-            if logger == "PowerTaskList" and awaited_repeats:
-                awaited_repeats -= 1
+            is_repeat = logger == "PowerTaskList" and awaits_repeat
+            awaits_repeat = logger == "GameState"
+            if is_repeat:
                 continue
-            if logger == "GameState":
-                awaited_repeats += 1
             if recording:
                 yield recording
             recording, followed, size, was_line_whole = Recording(), logger, 0, True
         elif recording and recording.is_ordinary and (logger == followed or subject == "Game"):
-            size += len(message) + 64
+            awaits_repeat = awaits_repeat and not TURN_ENDS.search(message)
+            size += len(message) + LINE_START_BYTES
             check_game_size(source, size)
             if not was_line_whole:  # Only the last may be cut short, as by a crash or the client's size cap.
                 recording.fault = "some of its lines are missing or damaged"
