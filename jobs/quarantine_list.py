@@ -1,4 +1,3 @@
-import re
 from typing import Annotated
 
 import typer
@@ -9,6 +8,7 @@ from matchlake.command.options import AnyDataset, AnyGame, Output
 from matchlake.command.printing import CONTROL_CHARACTER
 from matchlake.games import games_named, games_with
 from matchlake.intake.quarantine import QUARANTINE
+from matchlake.intake.tally import general_reason
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.summary import Summary
 
@@ -30,9 +30,8 @@ def run(
     rows = lake.read_arrow(QUARANTINE, COLUMNS, **chosen).sort_by([(name, "ascending") for name in COLUMNS[:4]])
     records = rows.drop_columns("position")[:limit].to_pylist()
 
-    # A reason ends with the record's own value, or names its place.
     rules = rows.select(["game", "dataset", "reason"]).to_pandas()
-    rules["reason"] = rules.reason.str.replace(re.compile(r'(?<="): .*$| \(byte \d+\)'), "", regex=True)
+    rules["reason"] = rules.reason.map(general_reason, na_action="ignore")
     reasons = rules.value_counts().rename("records").reset_index().to_dict("records")
 
     parts = [_table(reasons[:MAX_REASONS]), _table(records)]

@@ -244,6 +244,9 @@ def test_logs_without_a_game_are_refused_only_when_there_is_nothing_else(lake, t
     write(tmp_path / "Logs/Net.log", ["connected"])
     with pytest.raises(DataRefused, match=r"Net.log holds no records \(no game starts"):
         ingest(lake, tmp_path / "Logs")
+    (tmp_path / "a.zip").write_bytes(zipped({"-": "x"}))
+    with pytest.raises(DataRefused, match=r"no file in it ends in \.json"):
+        ingest(lake, tmp_path / "a.zip")
     (tmp_path / "Logs/Power.log").write_text(power_log.game())
     assert ingest(lake, tmp_path / "Logs") == (3, 3, 0, 0)
     write(tmp_path / "Logs/Net.log", ["connected", "disconnected"])
@@ -275,6 +278,7 @@ def test_a_match_is_filed_under_the_patch_of_its_start(lake, tmp_path):
         (52, 30),
         ("7.34", None),
         (51, None),
+        (None, 200),
     ]
     matches = [
         match | {"patch": patch, "start_time": days and days * day}
@@ -299,6 +303,7 @@ def test_a_match_is_filed_under_the_patch_of_its_start(lake, tmp_path):
             None,
             "7.34",
             "7.35",
+            None,
         ]
 
 

@@ -60,6 +60,9 @@ def _read(lake: Lake, stager: Stager, request: Request) -> Batch:
             batch.tally.add(_run_tasks(lake, of_assembled, assembled))
         if batch.tally.error:
             raise batch.tally.error
+    for archive, members in batch.tally.members.items():
+        if not members:
+            batch.tally.left_out[archive] = f"no file in it ends in .{', .'.join(record_format.kinds)}"
     return replace(batch)  # Without the frames that it has cached, which lack the assembled rows.
 
 

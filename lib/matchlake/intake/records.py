@@ -1,6 +1,7 @@
 """What every reader makes of its files: records, each one line of JSON with the place that it came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import islice
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from matchlake.intake.files.sources import FileSplit
+from matchlake.intake.files.sources import FileSplit, Source
 
 CHUNK_RECORDS = 10_000
 RECORDS = pa.schema(
@@ -51,6 +52,21 @@ def counted_records(split: FileSplit, texts: Iterable[bytes], first_position: in
     while chunk := list(islice(remaining, CHUNK_RECORDS)):
         yield records(split, chunk, position=position + np.arange(len(chunk)))
         position += len(chunk)
+
+
+def with_partition(tables: Iterable[pa.Table], source: Source, names: Set[str]) -> Iterator[pa.Table]:
+    """Give the records these values from their file's folders. A record's own comes later in it, and so wins."""
+    values = {name: value for name, value in source.partition if name in names}
+    if not values:
+        yield from tables
+        return
+    typed = {
+        name: int(value) if value and re.fullmatch(r"\d{1,18}", value) else value for name, value in values.items()
+    }
+    opening = json_line(typed).removesuffix(b"}\n") + b","
+    for table in tables:
+        texts = [opening + text[1:] if text.startswith(b"{") else text for text in table["text"].to_pylist()]
+        yield table.set_column(RECORDS.get_field_index("text"), "text", pa.array(texts, pa.large_binary()))
 
 
 def json_line(value: Any) -> bytes:

@@ -1,6 +1,5 @@
 """The executors' half of an ingest: parse each record once, judge it, and write files that are not yet committed."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from matchlake.intake.files import archives
 from matchlake.intake.files.sources import ARCHIVE_KINDS, MIB, FileSplit
 from matchlake.intake.format import Format
-from matchlake.intake.tally import READABLE, SKIPPED, Tally
+from matchlake.intake.tally import READABLE, SKIPPED, Tally, general_reason
 from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.lake.location import Location
 from matchlake.lake.tables.files import FileWriter
@@ -100,7 +99,7 @@ class Stager:
     def _judge(self, facts: pd.DataFrame, tally: Tally) -> np.ndarray:
         """Each record's reason for rejection, or None: its read error, else the first enforced rule that it breaks."""
         reasons = facts[READ_ERROR].to_numpy(object, na_value=None, copy=True)
-        tally.reasons.update(re.sub(r"\d+", "N", reason)[:120] for reason in reasons[pd.notna(reasons)])
+        tally.reasons.update(general_reason(reason) for reason in reasons[pd.notna(reasons)])
         facts[READ_ERROR] = facts[READ_ERROR].mask(facts[READ_ERROR].str.startswith(SKIPPED))
         was_skipped = pd.notna(reasons) & facts[READ_ERROR].isna().to_numpy()
         tally.samples.setdefault(READABLE, facts[pd.isna(reasons)].head(SAMPLE_ROWS))

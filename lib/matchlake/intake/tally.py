@@ -1,5 +1,6 @@
 """What the tasks of an ingest report to the driver."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,11 @@ SKIPPED = "skipped: "
 READABLE = -1
 # The lines in each split, by file name and start. They turn a split's line numbers into the file's.
 LineCounts = Counter[tuple[str, int]]
+
+
+def general_reason(reason: str) -> str:
+    """A reason without the record's own value or place, so that records can be counted by it."""
+    return re.sub(r'(?<="): .*| \(byte \d+\)|(?<=\[)\d+(?=\])', "", reason)[:120]
 
 
 @dataclass

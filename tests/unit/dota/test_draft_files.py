@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pandas as pd
 import pytest
-from records import as_lines, as_parquet, staged
+from records import as_lines, as_parquet, staged, write
 
 from matchlake.demo import drafts
 from matchlake.dota.ingest.load import MATCH_FILES
@@ -117,6 +117,19 @@ TABLES = {
     "nested parquet": {
         "m_parquet": as_parquet([m | {"start_time": pd.Timestamp(m["start_time"], unit="s")} for m in MATCHES])
     },
+    "duckdb": {"m_csv": as_csv(MATCHES).replace("True", "true").replace("False", "false")},
+    "milliseconds": {"m_json": as_lines(m | {"start_time": m["start_time"] * 1000} for m in MATCHES)},
+    "days and a winner": {
+        "m_csv": as_csv(
+            m
+            | {
+                "start_time": m["start_time"] / 86400 + 25569,
+                "radiant_win": None,
+                "winner": SIDES[not m["radiant_win"]],
+            }
+            for m in MATCHES
+        )
+    },
     "draft in a cell": {"m_csv": as_csv(MATCHES)},
     "wide": wide(lambda s, _: {f"step_{s['order']}_{name}": s[name] for name in ("hero_id", "team", "is_pick")}),
     "wide, by kind": wide(
@@ -181,9 +194,10 @@ def test_wherever_pages_are_cut_and_however_they_overlap_the_matches_are_the_sam
         assert (sorted(rows, key=lambda row: row["match_id"]), rejects) == (clean, [])
 
 
-def test_a_draft_that_has_lost_its_first_ban_to_another_page_is_not_stored(tmp_path):
-    rows, (reject,), _ = read(tmp_path, p_json=json.dumps({"rows": STEPS[1:]}))
-    assert (len(rows), "first steps are missing" in reject["reason"]) == (2, True)
+@pytest.mark.parametrize("lost", [0, 2, 28])
+def test_a_draft_that_has_lost_a_ban_to_another_page_is_not_stored(tmp_path, lost):
+    rows, (reject,), _ = read(tmp_path, p_json=json.dumps({"rows": STEPS[:lost] + STEPS[lost + 1 :]}))
+    assert (len(rows), "steps are missing" in reject["reason"]) == (2, True)
 
 
 def test_files_that_disagree_on_the_winner_give_no_label(tmp_path):
@@ -214,6 +228,18 @@ def test_details_count_in_any_row_and_beside_any_other_column(tmp_path):
 def test_a_rejected_row_of_a_table_keeps_only_its_matchs_columns(tmp_path):
     _, (reject,), _ = read(tmp_path, m_csv=as_csv([MATCHES[0] | {"game_mode": 22, "captain": "Somebody"}]))
     assert "Somebody" not in reject["record"]
+
+
+def test_a_folder_gives_its_partitions_value_to_any_kind_of_file(tmp_path):
+    write(tmp_path / "in/radiant_win=true/date=1/a.csv", as_csv(STEPS[:20]).splitlines())
+    write(tmp_path / "in/radiant_win=false/b.json", STEPS[20:])
+    assert [row["radiant_win"] for row in staged(MATCH_FILES, [tmp_path / "in"], tmp_path)[0]] == [False, False, True]
+
+
+@pytest.mark.parametrize("orient", ["columns", "split"])
+def test_json_by_columns_is_refused_with_the_remedy(tmp_path, orient):
+    with pytest.raises(DataRefused, match='orient="records"'):
+        read(tmp_path, p_json=pd.DataFrame(STEPS).to_json(orient=orient))
 
 
 def test_details_from_several_csv_files_add_up(tmp_path):
@@ -264,7 +290,7 @@ def test_an_illegal_draft_is_rejected(tmp_path, edit, reason):
     assert reason in reject["reason"]
 
 
-@pytest.mark.parametrize("change", [{"patch": "about 7.3"}, {"start_time": 1_700_000_000_000}])
+@pytest.mark.parametrize("change", [{"patch": "about 7.3"}, {"start_time": 1_700_000_000_000_000}])
 def test_a_patch_or_a_time_that_would_be_misread_is_rejected(tmp_path, change):
     rows, (reject,), _ = read(tmp_path, a_jsonl=as_lines([MATCHES[0] | change]))
     assert rows == []

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 
 from matchlake.dota.heroes import normalised
 from matchlake.dota.ingest import references, spellings
+from matchlake.dota.ingest.matches import lacks_steps
 from matchlake.dota.ingest.spellings import Row
 from matchlake.dota.model.drafts import CAPTAINS_MODE
 from matchlake.dota.patches import PATCH, patch_name
@@ -168,8 +169,7 @@ def _joined(first: Part, second: Part) -> Part:
 
 def _is_whole(draft: Part, first_order: Any) -> bool:
     picks = sum(step.get("is_pick") is True for step in draft.steps)
-    starts_late = isinstance(first_order, int) and min(draft.orders, default=0) > first_order
-    return picks >= PICKS_IN_A_DRAFT and not starts_late
+    return picks >= PICKS_IN_A_DRAFT and not (isinstance(first_order, int) and lacks_steps(draft.orders, first_order))
 
 
 def _contains(stored: Part, draft: Part) -> bool:

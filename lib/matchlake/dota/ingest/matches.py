@@ -20,6 +20,8 @@ from matchlake.quality.rules import READ_ERROR
 INPUT = pa.schema([field for field in MATCHES.arrow if field.name not in ("dataset", "source", "position")])
 MAX_STEPS = 64
 MAX_PATCH_ID = 2**30
+# The years 2001 to 2286, as pandas writes them.
+MILLISECOND_TIMES = range(10**12, 10**13)
 MISSPELLINGS = {
     "hero_id": "no hero is named {}; correct it, or ingest a list of heroes that has it",
     "team": "team is {}; write radiant or dire, or 0 or 1",
@@ -73,6 +75,8 @@ def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
             raise ValueError(_misspelling(text) or decoding.explain(error)) from error
         if match.match_id is None and not match.picks_bans:
             raise ValueError("it has neither a match_id nor a draft")
+        if match.start_time is not None and match.start_time in MILLISECOND_TIMES:
+            match.start_time //= 1000
         heroes = {step.hero_id for step in match.picks_bans or []}
         hero_ids.update(heroes)
         if unknown := heroes & not_heroes:
@@ -111,13 +115,18 @@ def _misspelling(text: bytes) -> str | None:
     return None
 
 
+def lacks_steps(orders: Set[int], first_order: int) -> bool:
+    """Whether a draft that came one step a row starts late, or has a gap. A skipped ban leaves none."""
+    return bool(orders) and (min(orders) > first_order or max(orders) - min(orders) >= len(orders))
+
+
 def _facts(match: Any) -> dict[str, Any]:
     draft = match.picks_bans or []
     orders = [order for step in draft if (order := step.given_order) is not None]
     if len(orders) < len(draft):  # Some exports list each team's bans, then its picks: place alone tells nothing.
         raise ValueError("an entry of picks_bans has no order")
-    if match.first_order is not None and min(orders, default=0) > match.first_order:
-        raise ValueError("the draft's first steps are missing; give the page or the file before this one too")
+    if match.first_order is not None and lacks_steps(set(orders), match.first_order):
+        raise ValueError("some of the draft's steps are missing; give the page or the file that has them too")
     heroes = [step.hero_id for step in draft]
     picking_sides = [step.team for step in draft if step.is_pick]
     return {

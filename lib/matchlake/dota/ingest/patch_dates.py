@@ -1,6 +1,7 @@
 """Files each match under the patch that was live when it started. OpenDota's label can lag by weeks."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -8,6 +9,8 @@ from pyspark.sql import functions as F
 
 from matchlake.dota.tables import MATCHES, PATCHES
 from matchlake.lake.lake import Lake
+
+MIN_PATCH_SECONDS = 90 * 86400
 
 
 def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any]]) -> None:
@@ -37,7 +40,10 @@ def _patch(patches: Sequence[dict[str, Any]]) -> Column:
     label = F.coalesce("patch", by_id)
     # 7.35b is a part of 7.35.
     version, version_by_date = (F.regexp_replace(name, "[a-z]$", "") for name in (label, by_date))
-    is_unlabelled = label.isNull() & F.isnull("patch_id")
+    # Later than any patch has lasted, the list is surely out of date.
+    longest = max((following - start for start, following in pairwise(starts)), default=0)
+    is_covered = F.col("start_time") <= starts[-1] + max(longest, MIN_PATCH_SECONDS)
+    is_unlabelled = label.isNull() & F.isnull("patch_id") & is_covered
     is_wrong = version.isin([name.rstrip("abcdefghijklmnopqrstuvwxyz") for name in names]) & (
         version != version_by_date
     )

@@ -18,7 +18,7 @@ from matchlake.dota.ingest.spellings import HERO_KEYS, Row
 from matchlake.intake.decoding import explain, without_nan
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.readers import json_documents, structured
-from matchlake.intake.records import json_line
+from matchlake.intake.records import json_line, with_partition
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
 
@@ -40,7 +40,7 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     else:
         chunks = structured.read(split, RECORD_KEYS, COLUMNS, tally)
     try:
-        for chunk in chunks:
+        for chunk in with_partition(chunks, source, {*spellings.DETAILS, "is_pick", "team"}):
             yield _Sorter(source, tally).sort(chunk)
     except wide_rows.UnclearColumns as error:
         raise DataRefused(
@@ -129,7 +129,7 @@ class _Sorter:
             return _with_draft(details | {"picks_bans": draft}, None)
         if PLAYER_KEYS & item.keys():
             self.tally.left_out[self.source.name] = ABOUT_PLAYERS
-        elif is_table and ("match_id" not in item or len(item.keys() & spellings.DETAILS) < 2):
+        elif is_table and ("match_id" not in item or len(item.keys() & {*spellings.DETAILS, "winner"}) < 2):
             self.tally.left_out[self.source.name] = OTHER_COLUMNS
         elif "league_name" in item and not is_table:  # A /proMatches page.
             if LISTING_NOTE not in self.tally.notes:
@@ -153,10 +153,10 @@ class _Sorter:
     def _note_first_order(self) -> None:
         """Orders start at 0 or 1. A draft at the edge of a page that starts later than the others has lost steps."""
         drafts = list(self.gathered.values())
-        counts_from_0 = any(step.get("order") == 0 for draft in drafts for step in draft["picks_bans"])
+        has_step_0 = [any(step.get("order") == 0 for step in draft["picks_bans"]) for draft in drafts]
         for index, draft in enumerate(drafts):
             is_at_edge = index in (0, len(drafts) - 1)
-            draft["first_order"] = 0 if counts_from_0 and is_at_edge else 1
+            draft["first_order"] = 0 if has_step_0[index] or (is_at_edge and any(has_step_0)) else 1
 
 
 def _with_draft(match: Row, text: bytes | None) -> tuple[Row | bytes, str | None]:

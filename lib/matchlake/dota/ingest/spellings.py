@@ -22,6 +22,9 @@ ORDER_KEYS = ("order", "ord", "step")
 KIND_KEYS = ("is_pick", "pick_ban", "pick_or_ban", "action", "type", "kind")
 DETAILS = [name for name in MATCHES.columns if name not in ("dataset", "source", "position", "picks_bans")]
 WHOLE_NUMBER = re.compile(r"(-?\d{1,19})(\.0*)?")
+SPREADSHEET_DAYS = re.compile(r"[4-6]\d{4}([.,]\d+)?")
+SPREADSHEET_DAYS_TO_1970 = 25569
+PYTHON_WORDS = {"true": "True", "false": "False", "NULL": "None"}
 MAX_DRAFT_TEXT = 2**16
 
 
@@ -60,11 +63,22 @@ def details(row: Row) -> Row:
     known = {name: row[name] for name in DETAILS if row.get(name) not in (None, "")}
     if "radiant_win" in known:
         known["radiant_win"] = flag(known["radiant_win"])
-    if isinstance(known.get("start_time"), str) and not WHOLE_NUMBER.fullmatch(known["start_time"]):
-        with contextlib.suppress(ValueError):
-            start = datetime.fromisoformat(known["start_time"])
-            known["start_time"] = int(start.replace(tzinfo=start.tzinfo or UTC).timestamp())
+    elif _word(row.get("winner")) in SIDES:
+        known["radiant_win"] = side(row["winner"]) == RADIANT
+    if isinstance(known.get("start_time"), str):
+        known["start_time"] = _seconds(known["start_time"])
     return known
+
+
+def _seconds(time: str) -> int | str:
+    """A time in seconds since 1970, from ISO text or a spreadsheet's count of days. It is UTC unless it says."""
+    if SPREADSHEET_DAYS.fullmatch(time):
+        return round((float(time.replace(",", ".")) - SPREADSHEET_DAYS_TO_1970) * 86400)
+    if not WHOLE_NUMBER.fullmatch(time):
+        with contextlib.suppress(ValueError):
+            start = datetime.fromisoformat(time)
+            return int(start.replace(tzinfo=start.tzinfo or UTC).timestamp())
+    return time
 
 
 def add_details(match: Row, more: Row) -> None:
@@ -76,12 +90,13 @@ def add_details(match: Row, more: Row) -> None:
 
 
 def draft_in_text(text: str) -> Any:
-    """The list of steps that a cell holds, as JSON or as pandas writes it; else the text itself."""
+    """The list of steps that a cell holds, as JSON or as pandas or DuckDB writes it; else the text itself."""
     with contextlib.suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(text)
     if len(text) < MAX_DRAFT_TEXT:
+        as_python = re.sub(r"\w+", lambda word: PYTHON_WORDS.get(word[0], word[0]), text)
         with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return msgspec.to_builtins(ast.literal_eval(text), str_keys=True)
+            return msgspec.to_builtins(ast.literal_eval(as_python), str_keys=True)
     return text
 
 

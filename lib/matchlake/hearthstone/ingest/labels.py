@@ -59,8 +59,11 @@ def by_id(lake: Lake, labels: pa.Table, records: RecordOrder, order: Order | Non
     lines = (records.lines_by_file(sources) if order == "file" else records.lines_by_id()).localCheckpoint()
     line_count = lines.count()
     if line_count != len(labels):
+        has_header = len(labels) == line_count + 1 and labels["label"][0].as_py() == 0
+        hint = "; if the first 0 is pandas' header, write the file with header=False" if has_header else ""
         raise DataRefused(
-            f"there are {len(labels):,} labels for {line_count:,} records (quarantined ones count); nothing was stored"
+            f"there are {len(labels):,} labels for {line_count:,} records (quarantined ones count); "
+            f"nothing was stored{hint}"
         )
     matched = lines.join(given, "line", "inner").where("is_certain").select(ID, "label")
     if order == "file":  # A repeated record has a line each time.

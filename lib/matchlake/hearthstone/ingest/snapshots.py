@@ -20,6 +20,7 @@ from matchlake.intake.files.sources import FileSplit
 from matchlake.intake.files.streams import first_bytes, head
 from matchlake.intake.format import Format, Parsed
 from matchlake.intake.readers import structured
+from matchlake.intake.records import with_partition
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import MatchlakeError
 from matchlake.quality.rules import READ_ERROR
@@ -38,14 +39,12 @@ KINDS = (*structured.KINDS, "log", "txt", "xml")
 def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     """The split's JSON records. A game log is replayed into such records."""
     kind = split.source.kind
-    if kind in (*structured.KINDS, *structured.BINARY_KINDS):
-        return structured.read(split, RECORD_KEYS, set(SIDES), tally)
-    # Where the file's name does not say what it is, its first bytes decide.
-    # A log or a note that is not UTF-8 has no games, and must not hold up the files beside it.
-    start = (first_bytes if kind in ("log", "txt") else head)(split.source, 4096).lstrip()
-    if kind != "log" and JSON_OPENING.match(start):
-        return structured.read(split, RECORD_KEYS, set(SIDES), tally)
-    return _read_game_log(split, start.startswith(b"<") or bool(REPLAY_XML.search(start)), tally)
+    if kind not in (*structured.KINDS, *structured.BINARY_KINDS):
+        # Its first bytes decide. A log or a note that is not UTF-8 has no games, and must not hold up other files.
+        start = (first_bytes if kind in ("log", "txt") else head)(split.source, 4096).lstrip()
+        if kind == "log" or not JSON_OPENING.match(start):
+            return _read_game_log(split, start.startswith(b"<") or bool(REPLAY_XML.search(start)), tally)
+    return with_partition(structured.read(split, RECORD_KEYS, set(SIDES), tally), split.source, set(INPUT.names))
 
 
 def parse(texts: pa.Array) -> Parsed:

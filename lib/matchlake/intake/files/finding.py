@@ -76,9 +76,7 @@ def is_hidden(relative_path: str) -> bool:
 
 
 def partition_of(path: str) -> tuple[tuple[str, str | None], ...]:
-    """The values in the names of a Parquet file's folders, such as `patch=7.35`."""
-    if not path.endswith(".parquet"):
-        return ()
+    """The values in the names of a file's folders, such as `patch=7.35`."""
     partition: list[tuple[str, str | None]] = []
     for folder in reversed(path.split("/")[:-1]):
         name, is_partition, value = folder.partition("=")

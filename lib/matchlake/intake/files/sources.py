@@ -23,7 +23,7 @@ class Source:
     location: Location
     size: int
     modified: int
-    # Columns that a Parquet file leaves to its folder's name, or to its Delta table's log.
+    # Columns that the file leaves to its folder's name, or to its Delta table's log.
     partition: tuple[tuple[str, str | None], ...] = ()
 
     @property

@@ -53,11 +53,10 @@ def _has_records(split: FileSplit, columns: list[str], wanted: Set[str], tally: 
 
 
 def _texts(split: FileSplit, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    partition = dict(split.source.partition)
     for batch in batches:
         columns = {name.lower(): _for_json(batch.column(index)) for index, name in enumerate(batch.column_names)}
         for row in pa.table(columns).to_pylist(maps_as_pydicts="lossy"):
-            text = json_line(partition | row)
+            text = json_line(row)
             streams.check_record_size(split.source, len(text))
             yield text
 

@@ -1,5 +1,6 @@
 """Chooses the reader for a file whose records are objects or rows already."""
 
+import re
 from collections.abc import Iterator, Set
 
 import pyarrow as pa
@@ -9,9 +10,14 @@ from matchlake.intake.files.sources import JSON_KINDS, FileSplit
 from matchlake.intake.readers import columnar, json_documents, json_lines, record_files
 from matchlake.intake.records import counted_records
 from matchlake.intake.tally import Tally
+from matchlake.lake.errors import DataRefused
 
 # The extensions of such files.
 KINDS = (*JSON_KINDS, "parquet")
+# pandas' default, and its orient="split".
+PANDAS_LAYOUT = re.compile(
+    rb'\s*\{\s*"(columns"\s*:\s*\[\s*"[^]]*\]\s*,\s*"(index|data)"|\w+"\s*:\s*\{\s*"0"\s*:\s*[^{\s])'
+)
 BINARY_KINDS = ("parquet", "delta", "records")
 
 
@@ -29,6 +35,8 @@ def read(split: FileSplit, record_keys: Set[str], columns: Set[str], tally: Tall
 
 def _read_json(split: FileSplit, record_keys: Set[str], tally: Tally) -> Iterator[pa.Table]:
     start = streams.head(split.source, json_lines.SNIFF_BYTES)
+    if PANDAS_LAYOUT.match(start):
+        raise DataRefused(f'{split.source.name} is JSON by columns; write it with to_json(orient="records")')
     is_one_envelope = json_documents.envelope_contents(start, record_keys) is not None
     if json_lines.is_json_lines(start) and not is_one_envelope:
         yield from json_lines.read(split, tally.line_counts)
