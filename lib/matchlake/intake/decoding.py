@@ -15,6 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from matchlake.lake.tables.files import conform
+from matchlake.lake.tables.schema import leaf_types
+
 NOT_UTF8 = "not UTF-8 text"
 MAX_DEPTH = 100
 MIN_BLOCK_BYTES = 2**20
@@ -96,6 +99,29 @@ def read_strictly(texts: pa.Array, schema: pa.Schema) -> pa.Table | None:
     except pa.ArrowInvalid:
         return None
     return rows if len(rows) == len(texts) else None
+
+
+def read_typed(rows: pa.Table, schema: pa.Schema) -> pa.Table | None:
+    """The rows in the schema's types. None unless each value is of its field's kind already, and fits."""
+    given = leaf_types(rows.schema)
+    if any(
+        _kind(given[path]) not in (None, _kind(wanted)) for path, wanted in leaf_types(schema).items() if path in given
+    ):
+        return None
+    try:
+        typed = conform(rows, schema)
+        typed.validate(full=True)
+    except pa.ArrowException:
+        return None
+    return typed
+
+
+def _kind(arrow_type: pa.DataType) -> str | None:
+    if pa.types.is_null(arrow_type):
+        return None
+    if pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type):
+        return "number"
+    return str(arrow_type).removeprefix("large_").removesuffix("_view")
 
 
 def read_each(texts: pa.Array, schema: pa.Schema, decode: Callable[[bytes], Any]) -> tuple[pa.Table, np.ndarray]:

@@ -29,6 +29,8 @@ RECORDS = pa.schema(
         "part_of": pa.string(),
     }
 )
+# A further column, that stands in for `text` where a file has its records as typed rows already.
+ROW = "row"
 
 
 def records(split: FileSplit, texts: Sequence[bytes] | pa.Array, **columns: Any) -> pa.Table:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from matchlake.intake.files import archives
 from matchlake.intake.files.sources import ARCHIVE_KINDS, MIB, FileSplit
 from matchlake.intake.format import Format
+from matchlake.intake.records import ROW, json_line
 from matchlake.intake.tally import READABLE, SKIPPED, Tally, general_reason
 from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.lake.location import Location
@@ -82,7 +83,7 @@ class Stager:
 
     def _sort_out(self, chunk: pa.Table, tally: Tally) -> tuple[pa.Table, pa.Table, bool]:
         """The chunk's valid rows, its rejected records, and whether any record could be read."""
-        parsed = self.format.parse(chunk["text"].chunk(0))
+        parsed = self.format.parse(chunk[ROW if ROW in chunk.column_names else "text"].chunk(0))
         facts = parsed.facts
         facts[READ_ERROR] = chunk["reason"].to_pandas().fillna(facts[READ_ERROR])
         any_readable = bool(facts[READ_ERROR].isna().any())
@@ -117,7 +118,9 @@ class Stager:
         return reasons
 
     def _rejects(self, records: pa.Table, reasons: np.ndarray) -> pa.Table:
-        texts = [text.decode(errors="backslashreplace").rstrip("\r\n") for text in records["text"].to_pylist()]
+        is_typed = ROW in records.column_names
+        lines = map(json_line, records[ROW].to_pylist()) if is_typed else records["text"].to_pylist()
+        texts = [line.decode(errors="backslashreplace").rstrip("\r\n") for line in lines]
         ids = [int(match[1]) if match else None for match in map(self.format.id_pattern.search, texts)]
         columns = {name: records[name] for name in ("source", "piece", "position", "line")}
         return pa.table(columns | {"record_id": ids, "reason": reasons, "record": texts}, REJECTS)
@@ -142,6 +145,9 @@ def _in_chunks(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     pending: list[pa.Table] = []
     size = count = 0
     for table in tables:
+        if pending and table.schema != pending[0].schema:
+            yield pa.concat_tables(pending).combine_chunks()
+            pending, size, count = [], 0, 0
         if len(table):
             pending.append(table)
             size += table.nbytes

@@ -8,7 +8,10 @@ import pytest
 from records import as_lines, as_parquet, staged, write
 
 from matchlake.demo import drafts
+from matchlake.dota.ingest import csv_files
 from matchlake.dota.ingest.load import MATCH_FILES
+from matchlake.intake.files.finding import one_file
+from matchlake.intake.files.sources import FileSplit
 from matchlake.lake.errors import DataRefused
 
 MATCHES = [match | {"patch": "7.30"} for match in drafts.matches(3, seed=3)]
@@ -240,6 +243,13 @@ def test_a_folder_gives_its_partitions_value_to_any_kind_of_file(tmp_path):
 def test_json_by_columns_is_refused_with_the_remedy(tmp_path, orient):
     with pytest.raises(DataRefused, match='orient="records"'):
         read(tmp_path, p_json=pd.DataFrame(STEPS).to_json(orient=orient))
+
+
+def test_tasks_that_share_a_csv_file_give_the_same_matches(tmp_path, monkeypatch):
+    whole = read(tmp_path, p_csv=as_csv(STEPS))[0]
+    monkeypatch.setattr(csv_files, "CHUNK_RECORDS", 7)
+    tasks = [[FileSplit(one_file(str(tmp_path / "p.csv")), first=first, step=3)] for first in range(3)]
+    assert sorted(staged(MATCH_FILES, [], tmp_path, tasks)[0], key=lambda row: row["match_id"]) == whole
 
 
 def test_details_from_several_csv_files_add_up(tmp_path):

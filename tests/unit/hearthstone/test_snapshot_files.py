@@ -89,6 +89,29 @@ def test_a_bad_record_is_rejected_with_its_reason_line_and_id(tmp_path, old, new
     assert (reject["line"], reject["record_id"]) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"turn": -1},
+        {"turn": 2.5},
+        {"turn": 5.0},
+        {"turn": 2**40},
+        {"turn": None},
+        {"player": None},
+        {"gamestate_id": None},
+        {"went_first": 2},
+        {"went_first": 1},
+        {"game_id": 7},
+    ],
+    ids=str,
+)
+def test_a_row_of_parquet_is_judged_as_its_json_is(tmp_path, change):
+    states = [STATES[0] | change, *STATES[1:]]
+    outcomes = [read(tmp_path, "f.json", as_lines(states).encode()), read(tmp_path, "f.parquet", as_parquet(states))]
+    of_json, of_parquet = ((rows, [(r["record_id"], r["reason"]) for r in rejects]) for rows, rejects, _ in outcomes)
+    assert of_parquet == of_json
+
+
 def test_a_record_of_another_layout_is_not_taken_for_an_envelope(tmp_path):
     rows, rejects, _ = read(tmp_path, "f.json", json.dumps([{"decision": 1, "state": STATES[0]}]).encode())
     assert (rows, len(rejects)) == ([], 1)

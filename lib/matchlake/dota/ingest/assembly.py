@@ -1,9 +1,10 @@
 """Puts matches together from their parts, in whichever files, and whichever commands, those came."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ from matchlake.intake.tally import SKIPPED
 
 PLACE = ("source", "piece", "position", "line")
 PICKS_IN_A_DRAFT = 10
+PARTS_PER_TASK = 25_000
 WAITING = f"{SKIPPED}these details wait for their match's draft"
 
 
@@ -36,7 +38,7 @@ class Part:
     details: Row
     steps: list[Row]
 
-    @property
+    @cached_property
     def orders(self) -> set[int]:
         return {step["order"] for step in self.steps if isinstance(step.get("order"), int)}
 
@@ -64,7 +66,13 @@ def assemble(batch: Batch) -> list[Source]:
         # Beside a stored match, a rejected record with its id is no part of it, but contradicts it.
         others = others.union(waiting).union(rejected.join(stored, "part_of", "left_anti"))
     rows = rows.union(others.join(keys, "part_of", "left_semi"))
-    by_match = rows.groupBy("part_of").agg(F.collect_list(F.struct("state", *PLACE, "text")).alias("parts"))
+    # Spark would judge by the bytes, which are few, and leave all the Python work to one task.
+    tasks = math.ceil(sum(file.rows or 0 for file in tally.part_files) / PARTS_PER_TASK) or 1
+    by_match = (
+        rows.repartition(tasks, "part_of")
+        .groupBy("part_of")
+        .agg(F.collect_list(F.struct("state", *PLACE, "text")).alias("parts"))
+    )
     return record_files.write(by_match, partial(_as_records, references.hero_ids_by_name(lake, tally)), lake.scratch)
 
 
@@ -132,9 +140,9 @@ def _part(row: Row, hero_ids: Mapping[str, int]) -> Part | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     draft = details.pop("picks_bans", None)
-    steps = (
-        [spellings.step(step) if isinstance(step, dict) else {} for step in draft] if isinstance(draft, list) else []
-    )
+    steps = [step if isinstance(step, dict) else {} for step in draft] if isinstance(draft, list) else []
+    if row["state"] != "new" or "first_order" not in details:  # Single steps were respelt as they were gathered.
+        steps = [spellings.step(step) for step in steps]
     for step in steps:
         if isinstance(name := step.get("hero_id"), str):
             step["hero_id"] = hero_ids.get(normalised(name), name)
@@ -162,8 +170,10 @@ def _drafts(parts: list[Part]) -> list[Part]:
 
 def _joined(first: Part, second: Part) -> Part:
     """A draft's place is that of its first step. A step that is repeated exactly counts once."""
-    steps = list({repr(step): step for step in first.steps + second.steps}.values())
-    starts_earlier = min(second.orders, default=float("inf")) < min(first.orders, default=float("inf"))
+    steps = first.steps + second.steps
+    if len(first.orders | second.orders) < len(steps):
+        steps = list({repr(step): step for step in steps}.values())
+    starts_earlier = min(second.orders, default=math.inf) < min(first.orders, default=math.inf)
     return Part(second.place if starts_earlier else first.place, {}, steps)
 
 

@@ -23,7 +23,7 @@ def read(split: FileSplit, header_names: Set[str], tally: Tally) -> Iterator[pa.
         return
     if "match_id" in cells.columns:
         _refuse_rounded_ids(split.source, cells.match_id)
-    for start in range(0, len(cells), CHUNK_RECORDS):
+    for start in range(split.first * CHUNK_RECORDS, len(cells), split.step * CHUNK_RECORDS):
         chunk = cells.iloc[start : start + CHUNK_RECORDS]
         names, columns = chunk.columns.tolist(), [chunk[name].tolist() for name in chunk.columns]
         rows = (

@@ -18,6 +18,7 @@ from matchlake.dota.ingest.spellings import HERO_KEYS, Row
 from matchlake.intake.decoding import explain, without_nan
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.readers import json_documents, structured
+from matchlake.intake.readers.columnar import Wanted
 from matchlake.intake.records import json_line, with_partition
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
@@ -38,7 +39,7 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     if source.kind == "csv":
         chunks = csv_files.read(split, COLUMNS, tally)
     else:
-        chunks = structured.read(split, RECORD_KEYS, COLUMNS, tally)
+        chunks = structured.read(split, RECORD_KEYS, Wanted(COLUMNS), tally)
     try:
         for chunk in with_partition(chunks, source, {*spellings.DETAILS, "is_pick", "team"}):
             yield _Sorter(source, tally).sort(chunk)

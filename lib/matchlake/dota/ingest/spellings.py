@@ -4,6 +4,7 @@ import ast
 import contextlib
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromke
 HERO_KEYS = ("hero_id", "hero", "hero_name")
 ORDER_KEYS = ("order", "ord", "step")
 KIND_KEYS = ("is_pick", "pick_ban", "pick_or_ban", "action", "type", "kind")
+STEP_KEYS = (*HERO_KEYS, *ORDER_KEYS, *KIND_KEYS, "team", "side", "is_radiant")
 DETAILS = [name for name in MATCHES.columns if name not in ("dataset", "source", "position", "picks_bans")]
 WHOLE_NUMBER = re.compile(r"(-?\d{1,19})(\.0*)?")
 SPREADSHEET_DAYS = re.compile(r"[4-6]\d{4}([.,]\d+)?")
@@ -30,8 +32,8 @@ MAX_DRAFT_TEXT = 2**16
 
 def is_step(row: Row) -> bool:
     """Whether a row is one pick or ban. A row about a player has a hero too, but no order and no kind."""
-    has_hero = any(key in row for key in HERO_KEYS)
-    has_order = any(key in row for key in ORDER_KEYS)
+    has_hero = not row.keys().isdisjoint(HERO_KEYS)
+    has_order = not row.keys().isdisjoint(ORDER_KEYS)
     has_kind = "is_pick" in row or _word(_first(row, KIND_KEYS)) in KINDS
     return has_hero + has_order + has_kind >= 2
 
@@ -45,6 +47,17 @@ def is_usual(step: Any) -> bool:
 
 def step(row: Row) -> Row:
     """A step as OpenDota writes it. A hero's name stays in `hero_id`, and so does any value that makes no sense."""
+    values = tuple(map(row.get, STEP_KEYS))
+    try:
+        return dict(_step(*values))
+    except TypeError:  # A list among the values cannot be looked up.
+        return _step.__wrapped__(*values)
+
+
+@lru_cache(maxsize=2**16, typed=True)
+def _step(*values: Any) -> Row:
+    """Millions of rows have only thousands of different steps."""
+    row = dict(zip(STEP_KEYS, values, strict=True))
     team, kind = _first(row, ("team", "side")), _first(row, KIND_KEYS)
     is_radiant = flag(row.get("is_radiant"))
     if team is None and isinstance(is_radiant, bool):
@@ -60,7 +73,7 @@ def step(row: Row) -> Row:
 
 def details(row: Row) -> Row:
     """What a row says of its match."""
-    known = {name: row[name] for name in DETAILS if row.get(name) not in (None, "")}
+    known = {name: row[name] for name in DETAILS if name in row and row[name] not in (None, "")}
     if "radiant_win" in known:
         known["radiant_win"] = flag(known["radiant_win"])
     elif _word(row.get("winner")) in SIDES:

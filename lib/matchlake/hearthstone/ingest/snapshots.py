@@ -20,6 +20,7 @@ from matchlake.intake.files.sources import FileSplit
 from matchlake.intake.files.streams import first_bytes, head
 from matchlake.intake.format import Format, Parsed
 from matchlake.intake.readers import structured
+from matchlake.intake.readers.columnar import Wanted
 from matchlake.intake.records import with_partition
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import MatchlakeError
@@ -44,15 +45,18 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
         start = (first_bytes if kind in ("log", "txt") else head)(split.source, 4096).lstrip()
         if kind == "log" or not JSON_OPENING.match(start):
             return _read_game_log(split, start.startswith(b"<") or bool(REPLAY_XML.search(start)), tally)
-    return with_partition(structured.read(split, RECORD_KEYS, set(SIDES), tally), split.source, set(INPUT.names))
+    has_values_in_path = any(name in INPUT.names for name, _ in split.source.partition)
+    wanted = Wanted(set(SIDES)) if has_values_in_path else Wanted(set(SIDES), _as_parsed)
+    return with_partition(structured.read(split, RECORD_KEYS, wanted, tally), split.source, set(INPUT.names))
 
 
-def parse(texts: pa.Array) -> Parsed:
-    """JSON records as typed rows, with the facts that the validity suite judges and the reason if one is unusable."""
-    rows = decoding.read_strictly(texts, INPUT)
-    reasons = np.full(len(texts), None, object)
+def parse(records: pa.Array) -> Parsed:
+    """Records as typed rows, with the facts that the validity suite judges and the reason if one is unusable."""
+    is_typed = pa.types.is_struct(records.type)
+    rows = pa.Table.from_struct_array(records) if is_typed else decoding.read_strictly(records, INPUT)
+    reasons = np.full(len(records), None, object)
     if rows is None or _needs_filling_in(rows):  # The slow way: one record at a time.
-        rows, reasons = decoding.read_each(texts, INPUT, _decode_and_fill_in)
+        rows, reasons = decoding.read_each(records, INPUT, _decode_and_fill_in)
     for is_at_fault, reason in validity.faults(rows):
         reasons[is_at_fault & pd.isna(reasons)] = reason  # A row keeps its first reason.
     return Parsed(rows, pd.DataFrame(validity.facts(rows) | {READ_ERROR: pd.array(reasons, "str")}))
@@ -73,6 +77,11 @@ def _read_game_log(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.
             'run `uv sync --extra replays` or `pip install ".[replays]"` in the checkout'
         ) from error
     return games.read(split, is_xml, tally)
+
+
+def _as_parsed(rows: pa.Table) -> pa.Table | None:
+    typed = decoding.read_typed(rows, INPUT)
+    return None if typed is None or _needs_filling_in(typed) else typed
 
 
 def _needs_filling_in(rows: pa.Table) -> bool:

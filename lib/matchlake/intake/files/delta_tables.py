@@ -32,7 +32,8 @@ def sources_of(folder: Location) -> list[Source]:
     sources = []
     used = ["path", "size_bytes", "modification_time", *(f"partition.{name}" for name in partition_columns)]
     for action in sorted(actions.select(used).to_pylist(), key=lambda action: action["path"]):
-        partition = tuple((name, action[f"partition.{name}"]) for name in partition_columns)
+        values = {name: action[f"partition.{name}"] for name in partition_columns}
+        partition = tuple((name, None if value is None else str(value)) for name, value in values.items())
         modified = action["modification_time"] * 10**6
         sources.append(Source(folder / unquote(action["path"]), action["size_bytes"], modified, partition))
     return sources

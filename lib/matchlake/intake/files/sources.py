@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
 from matchlake.lake.location import Location
@@ -35,7 +36,7 @@ class Source:
     def compression(self) -> str | None:
         return _kind_and_compression(self.name)[1]
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """The extension, not counting that of the compression: `json` for `games.json.gz`."""
         return _kind_and_compression(self.name)[0]
@@ -61,7 +62,7 @@ class FileSplit:
     # Of JSON Lines: the lines that begin within this range of bytes.
     start: int = 0
     end: float = math.inf
-    # Of an archive's files or a Parquet file's row groups: every `step`-th, from the one numbered `first`.
+    # Of an archive's files, or a table's groups of rows: every `step`-th, from the one numbered `first`.
     first: int = 0
     step: int = 1
 

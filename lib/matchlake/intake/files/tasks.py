@@ -26,7 +26,7 @@ def _cost(split: FileSplit) -> float:
     """About how much work it is to read, in bytes of text."""
     source = split.source
     size = (min(split.end, source.size) - split.start) / split.step
-    if source.compression or source.kind in ("zip", "hdtreplay", "parquet", "delta"):
+    if source.compression or source.kind in ("zip", "hdtreplay", "parquet", "delta", "records"):
         size *= ASSUMED_COMPRESSION_RATIO
     return OPEN_COST_BYTES + size
 
@@ -38,8 +38,8 @@ def _split(source: Source, task_bytes: int, parallelism: int) -> list[FileSplit]
     if source.kind in JSON_KINDS and not source.compression:
         split_bytes = math.ceil(source.size / split_count)
         return [FileSplit(source, start, start + split_bytes) for start in range(0, source.size, split_bytes)]
-    if source.kind in (*ARCHIVE_KINDS, "parquet"):
-        step = min(split_count, parallelism)  # No more, since each task unpacks the whole of a tar archive.
+    if source.kind in (*ARCHIVE_KINDS, "parquet", "csv"):
+        step = min(split_count, parallelism)  # No more, since each task passes over the whole of a tar or a CSV.
         return [FileSplit(source, first=first, step=step) for first in range(step)]
     return [FileSplit(source)]
 

@@ -1,33 +1,45 @@
-"""Parquet files and Delta tables. Each row becomes a record, so that it is judged exactly as its JSON would be."""
+"""Parquet files and Delta tables. Rows of the table's own types go on as they are, and any others as JSON."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
 
 from matchlake.intake.files import delta_tables, streams
 from matchlake.intake.files.sources import FileSplit
-from matchlake.intake.records import counted_records, json_line
+from matchlake.intake.records import ROW, json_line, records
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
 
-BATCH_ROWS = 4096
+BATCH_ROWS = 8192
 
 
-def read_parquet(split: FileSplit, wanted: Set[str], tally: Tally) -> Iterator[pa.Table]:
+@dataclass(frozen=True)
+class Wanted:
+    """What a game takes from a table."""
+
+    # A table with none of these holds something else.
+    columns: Set[str]
+    # The rows as the parser would make them of their JSON, where that is plain to see; else None.
+    as_parsed: Callable[[pa.Table], pa.Table | None] = lambda rows: None
+
+
+def read_parquet(split: FileSplit, wanted: Wanted, tally: Tally) -> Iterator[pa.Table]:
     """A record's position is its row's number in the file."""
     source = split.source
     with streams.seeking(source) as stream:
         try:
             file = pq.ParquetFile(stream)
-            if not _has_records(split, [*file.schema_arrow.names, *dict(source.partition)], wanted, tally):
+            if not _has_records(split, [*file.schema_arrow.names, *dict(source.partition)], wanted.columns, tally):
                 return
             first_row = 0
             for group in range(file.num_row_groups):
                 if split.has_item(group):
                     batches = file.iter_batches(BATCH_ROWS, [group], use_threads=False)
-                    yield from counted_records(split, _texts(split, batches), first_row)
+                    yield from _records(split, batches, wanted, first_row)
                 first_row += file.metadata.row_group(group).num_rows
         except (pa.ArrowException, OSError, OverflowError) as error:
             if streams.is_store_failure(error):
@@ -35,14 +47,14 @@ def read_parquet(split: FileSplit, wanted: Set[str], tally: Tally) -> Iterator[p
             raise DataRefused(f"{source.name} is not Parquet, or is truncated or damaged; copy it again") from error
 
 
-def read_delta(split: FileSplit, wanted: Set[str], tally: Tally) -> Iterator[pa.Table]:
+def read_delta(split: FileSplit, wanted: Wanted, tally: Tally) -> Iterator[pa.Table]:
     folder = split.source.location
     try:
         batches = pa.RecordBatchReader.from_stream(delta_tables.open_table(folder, split.source.modified).scan())
     except DeltaError as error:
         raise delta_tables.unreadable(folder) from error
-    if _has_records(split, batches.schema.names, wanted, tally):
-        yield from counted_records(split, _texts(split, batches))
+    if _has_records(split, batches.schema.names, wanted.columns, tally):
+        yield from _records(split, batches, wanted, 0)
 
 
 def _has_records(split: FileSplit, columns: list[str], wanted: Set[str], tally: Tally) -> bool:
@@ -52,13 +64,18 @@ def _has_records(split: FileSplit, columns: list[str], wanted: Set[str], tally: 
     return False
 
 
-def _texts(split: FileSplit, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+def _records(split: FileSplit, batches: Iterable[pa.RecordBatch], wanted: Wanted, first_row: int) -> Iterator[pa.Table]:
     for batch in batches:
-        columns = {name.lower(): _for_json(batch.column(index)) for index, name in enumerate(batch.column_names)}
-        for row in pa.table(columns).to_pylist(maps_as_pydicts="lossy"):
-            text = json_line(row)
-            streams.check_record_size(split.source, len(text))
-            yield text
+        rows = pa.table({name.lower(): _for_json(batch.column(index)) for index, name in enumerate(batch.column_names)})
+        positions = first_row + np.arange(len(rows))
+        first_row += len(rows)
+        if (parsed := wanted.as_parsed(rows)) is not None:
+            without_texts = records(split, pa.nulls(len(rows), pa.large_binary()), position=positions)
+            yield without_texts.append_column(ROW, parsed.to_struct_array())
+        else:
+            texts = [json_line(row) for row in rows.to_pylist(maps_as_pydicts="lossy")]
+            streams.check_record_size(split.source, max(map(len, texts), default=0))
+            yield records(split, texts, position=positions)
 
 
 def _for_json(column: pa.Array) -> pa.Array:

@@ -21,13 +21,13 @@ PANDAS_LAYOUT = re.compile(
 BINARY_KINDS = ("parquet", "delta", "records")
 
 
-def read(split: FileSplit, record_keys: Set[str], columns: Set[str], tally: Tally) -> Iterator[pa.Table]:
-    """The split's records. An object with one of `record_keys` is no envelope; a table needs one of `columns`."""
+def read(split: FileSplit, record_keys: Set[str], wanted: columnar.Wanted, tally: Tally) -> Iterator[pa.Table]:
+    """The split's records. An object with one of `record_keys` is no envelope."""
     kind = split.source.kind
     if kind == "parquet":
-        return columnar.read_parquet(split, columns, tally)
+        return columnar.read_parquet(split, wanted, tally)
     if kind == "delta":
-        return columnar.read_delta(split, columns, tally)
+        return columnar.read_delta(split, wanted, tally)
     if kind == "records":
         return record_files.read(split, tally)
     return _read_json(split, record_keys, tally)

@@ -110,7 +110,7 @@ def leaf_types(fields: Iterable[pa.Field], prefix: str = "") -> dict[str, pa.Dat
     for field in fields:
         if pa.types.is_struct(field.type):
             types |= leaf_types(field.type, f"{prefix}{field.name}.")
-        elif pa.types.is_list(field.type):
+        elif pa.types.is_list(field.type) or pa.types.is_large_list(field.type):
             types |= leaf_types([pa.field("[]", field.type.value_type)], f"{prefix}{field.name}.")
         else:
             types[prefix + field.name] = field.type
