@@ -38,7 +38,10 @@ def _datasets(lake: Lake, game: Game) -> list[str]:
 def _retry(lake: Lake, game: Game, dataset: str, suite: str | None, replace: bool) -> Summary:
     validity = suites.without(suites.load(f"{game.name}_validity", suite), REJECTED_SHARE)
     sources, gone = quarantined_sources(lake, game.records, dataset)
-    summary = game.ingest(lake, Request(dataset, sources, validity, replace, is_retry=True))
+    if sources:
+        summary = game.ingest(lake, Request(dataset, sources, validity, replace, is_retry=True))
+    else:
+        summary = Summary(f"{dataset}: nothing to judge", dict.fromkeys(COUNTS, 0))
     notes = [f"  {name} is gone, so its games stay in quarantine" for name in gone]
     return Summary("\n".join([f"{game.name} {summary.text}", *notes]), summary.details)
 

@@ -108,6 +108,12 @@ def test_details_reach_a_whole_match_whichever_comes_first(lake, tmp_path, comma
     assert rows(lake, QUARANTINE) == []
 
 
+def test_details_keep_waiting_when_their_file_is_overwritten(lake, tmp_path):
+    for match_id in (1, 2):
+        ingest(lake, write(tmp_path / "latest.csv", ["match_id,radiant_win", f"{match_id},true"]), game="dota")
+    assert column(lake, QUARANTINE, "record_id") == [1, 2]
+
+
 def test_a_contradicting_match_does_not_give_its_winner_to_the_stored_one(lake, tmp_path):
     first, other = drafts.matches(2, seed=1)
     steps = [{"match_id": 1} | step for step in first["picks_bans"]]

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from matchlake.intake.batch import STAGED_AT, Batch
 from matchlake.intake.duplicates import CONFLICT
+from matchlake.intake.tally import SKIPPED
 
 
 def count_gone(batch: Batch, rejected: DataFrame, names: Sequence[str]) -> dict[str, int]:
@@ -54,10 +55,11 @@ def _no_longer_in_their_files(earlier: DataFrame, gone: dict[str, int]) -> DataF
     """What a file no longer has was mended or removed, unless stored records have gone from it too.
 
     Then it was overwritten, as a daily export is, and its rejects exist nowhere but in quarantine. A game of a log has
-    no position, and its row holds nothing that could be lost.
+    no position, and its row holds nothing that could be lost. A record that only waits for others has nothing to mend.
     """
     was_overwritten = for_its_file(gone) > F.coalesce("gone_from_file", F.lit(0))
-    return earlier.where(F.col("source").isin(list(gone)) & (F.isnull("position") | ~was_overwritten))
+    is_waiting = F.col("reason").startswith(SKIPPED)
+    return earlier.where(F.col("source").isin(list(gone)) & (F.isnull("position") | ~(was_overwritten | is_waiting)))
 
 
 def _not_stored_before(batch: Batch, accepted: DataFrame, gone: dict[str, int]) -> DataFrame:

@@ -34,6 +34,8 @@ WAITING = f"{SKIPPED}these details wait for their match's draft"
 
 @dataclass
 class Part:
+    """What one record says of a match."""
+
     place: dict[str, Any]
     details: Row
     steps: list[Row]
@@ -51,10 +53,9 @@ def assemble(batch: Batch) -> list[Source]:
         return []
     rows = batch.parts.select("part_of", F.lit("new").alias("state"), *PLACE, "text")
     keys = rows.select("part_of")
-    stored = _as_parts(
-        lake.scan(MATCHES, dataset=batch.dataset), "whole", "match_id", F.to_json(F.struct("picks_bans"))
-    )
-    staged = _as_parts(batch.rows, "whole", "match_id", F.to_json(F.struct("picks_bans")))
+    draft = F.to_json(F.struct("picks_bans"))
+    stored = _as_parts(lake.scan(MATCHES, dataset=batch.dataset), "whole", "match_id", draft)
+    staged = _as_parts(batch.rows, "whole", "match_id", draft)
     others = stored.union(staged)
     if lake.count(QUARANTINE, game=GAME, dataset=batch.dataset):
         quarantine = lake.scan(QUARANTINE, game=GAME, dataset=batch.dataset)
@@ -88,7 +89,10 @@ def _as_records(hero_ids: Mapping[str, int], by_match: pa.Table) -> pa.Table:
 
 
 def matches_of(rows: Sequence[Row], hero_ids: Mapping[str, int]) -> list[Row]:
-    """The RECORDS that one match's parts make: one, unless two files have different drafts for it."""
+    """The RECORDS that one match's parts make: one, unless two files have different drafts for it.
+
+    A part's `state` is `new`, `quarantined`, or `whole` for the draft of a match that is stored or staged.
+    """
     parts: defaultdict[str, list[Part]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: (natural_order(row["source"]), row["position"] or 0)):
         if part := _part(row, hero_ids):

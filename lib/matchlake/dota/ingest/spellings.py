@@ -15,9 +15,8 @@ from matchlake.dota.tables import MATCHES
 Row = dict[str, Any]
 SIDES = {"radiant": RADIANT, "dire": DIRE}
 KINDS = {"pick": True, "picked": True, "ban": False, "banned": False}
-FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0"), False
-)
+FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 HERO_KEYS = ("hero_id", "hero", "hero_name")
 ORDER_KEYS = ("order", "ord", "step")
 KIND_KEYS = ("is_pick", "pick_ban", "pick_or_ban", "action", "type", "kind")

@@ -58,11 +58,11 @@ FORBIDDEN = re.compile(r"\[(?:DELTA_VIOLATE_CONSTRAINT|DELTA_NOT_NULL_CONSTRAINT
 class TableWriter:
     """Writes to one table, within the lake's current run. Each method is one commit."""
 
-    def __init__(self, lake: "Lake", table: Table) -> None:
+    def __init__(self, lake: "Lake", table: Table, is_correction: bool = False) -> None:
         self._lake, self.table, self._folder = lake, table, lake.folder(table)
         self._run = lake.run
         # For the table's history.
-        self._commit_note = lake.run.id
+        self._commit_note = f"{lake.run.id} (correction)" if is_correction else lake.run.id
 
     def create(self) -> None:
         """Make sure that the table exists, with every column of its definition."""
@@ -152,9 +152,7 @@ class TableWriter:
 
     def correcting(self) -> "TableWriter":
         """A writer whose commits count as edits, as a user's do: what was derived from those rows is computed again."""
-        writer = TableWriter(self._lake, self.table)
-        writer._commit_note = f"{self._run.id} (correction)"
-        return writer
+        return TableWriter(self._lake, self.table, is_correction=True)
 
     def delete(self, **equal: Any) -> None:
         """Delete the rows that have these values."""
