@@ -101,6 +101,8 @@ class _Sorter:
         value = _decoded(text)
         if not isinstance(value, dict) or RECORD_KEYS & value.keys() or self.source.kind in TABLE_KINDS:
             return [(text, value)]
+        if not any(isinstance(member, list | dict) for member in value.values()):
+            return [(text, value)]
         inner_texts = json_documents.texts(self.source, text.decode("utf-8-sig").encode(), RECORD_KEYS)
         return [(inner, _decoded(inner)) for inner in inner_texts]
 
