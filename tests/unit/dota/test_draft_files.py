@@ -164,6 +164,14 @@ def test_each_table_shape_gives_the_same_matches_whatever_lies_beside_it(tmp_pat
     assert "Somebody" not in repr(tally.references)
 
 
+def test_an_empty_cell_is_a_skipped_ban_whoever_picked_first(tmp_path):
+    cells = pd.read_csv(io.StringIO(TABLES["wide, by side"]["w_csv"]))
+    rows = read(tmp_path, w_csv=as_csv(cells.assign(dire_ban_1=None)))[0]
+    for row, match, skipped in zip(rows, MATCHES, cells.dire_ban_1, strict=True):
+        heroes = [step["hero_id"] for step in match["picks_bans"] if step["hero_id"] != skipped]
+        assert [step["hero_id"] for step in row["picks_bans"]] == heroes
+
+
 def test_columns_that_do_not_tell_the_drafts_order_are_refused(tmp_path):
     cells = pd.read_csv(io.StringIO(TABLES["wide, by side"]["w_csv"]))
     for columns in (sorted(cells.columns), cells.columns[::-1]):

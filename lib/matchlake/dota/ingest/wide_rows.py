@@ -42,12 +42,14 @@ def draft_of(row: Row) -> list[Row] | None:
     for order, columns in enumerate(layout):
         given = {"team": columns.team, "is_pick": columns.is_pick, "order": order}
         given |= {field: row[name] for field, name in columns.columns.items()}
-        step = spellings.step(given | _words_in(given.get("hero_id")))
-        if step.get("hero_id") not in (None, 0, -1):  # A ban may be skipped, and older drafts are shorter.
-            steps.append(step)
+        steps.append(spellings.step(given | _words_in(given.get("hero_id"))))
+    if _is_in_column_order(layout) and layout[0].team is not None:
+        steps = _with_first_pick(steps, row)
+    # A ban may be skipped, and older drafts are shorter.
+    steps = [step for step in steps if step.get("hero_id") not in (None, 0, -1)]
     if steps and not any("team" in step and "is_pick" in step for step in steps):
         raise UnclearColumns("which team picked or banned each hero")
-    return _with_first_pick(steps, row) if _is_in_column_order(layout) and layout[0].team is not None else steps
+    return steps
 
 
 @lru_cache(maxsize=16)
@@ -136,7 +138,7 @@ def _with_first_pick(steps: list[Row], row: Row) -> list[Row]:
             for team in SIDES.values()
         )
         if len(radiant) != len(dire):
-            raise UnclearColumns("where a skipped ban stood")
+            raise UnclearColumns("why one team has more turns than the other")
         for ours, theirs in zip(radiant, dire, strict=True):
             ours["order"], theirs["order"] = theirs["order"], ours["order"]
     return steps
