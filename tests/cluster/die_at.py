@@ -44,6 +44,7 @@ def die_when_spark_writes(table):
 if __name__ == "__main__":
     if POINT.startswith("spark:"):
         threading.Thread(target=die_when_spark_writes, args=[POINT.removeprefix("spark:")], daemon=True).start()
-    TableWriter.append_files = guarded(TableWriter.append_files, lambda writer, _: writer.table.name)
+    for method in ("_create_with", "_commit"):
+        setattr(TableWriter, method, guarded(getattr(TableWriter, method), lambda writer, *_: writer.table.name))
     Location.write = guarded(Location.write, lambda location, _: location.name)
     cli.main()
