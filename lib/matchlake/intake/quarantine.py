@@ -27,14 +27,15 @@ def add(batch: Batch, turned_down: Sequence[DataFrame]) -> DataFrame | None:
     context: dict[str, Any] = {"game": batch.format.game, "dataset": batch.dataset}
     earlier = lake.read_arrow(QUARANTINE, ["source", "record_id"], **context)
     has_rejects = bool(batch.tally.reject_files or turned_down)
+    may_be_outdated = _may_be_outdated(batch, earlier)
     lake.writer(QUARANTINE).create()
-    if not has_rejects and not _may_be_outdated(batch, earlier):
+    if not has_rejects and not may_be_outdated:
         return None
 
     rejected, stored = _rejected(batch, turned_down), lake.scan(QUARANTINE, **context)
     gone = mending.count_gone(batch, rejected, ledger.read_before(batch))
     outdated = None
-    if _may_be_outdated(batch, earlier):
+    if may_be_outdated:
         outdated = mending.outdated(
             batch, _lacking_from(stored, rejected), rejected, turned_down, gone
         ).localCheckpoint()

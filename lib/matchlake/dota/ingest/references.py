@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import msgspec
 
 from matchlake.dota.heroes import normalised
+from matchlake.dota.ingest.spellings import Row
 from matchlake.dota.patches import PATCH, patch_name
 from matchlake.dota.tables import HEROES, PATCHES, TEAMS
 from matchlake.intake.tally import Tally
 from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
 
-Row = dict[str, Any]
 INTERNAL_PREFIX = "npc_dota_hero_"
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 TeamId = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -58,13 +58,8 @@ def take_references(item: dict[str, Any], tally: Tally) -> bool:
 
 
 def current(lake: Lake, tally: Tally, table: Table) -> dict[Any, Row]:
-    """The table's rows by key, after the batch. A newer value replaces an older one, but a gap does not."""
-    rows = _stored(lake, table)
-    for (name, key), given in tally.references.items():
-        if name == table.name:
-            values = {column: given[column] for column in table.columns if given.get(column) is not None}
-            rows[key] = rows.get(key, dict.fromkeys(table.columns)) | values
-    return rows
+    """The table's rows by key, after the batch."""
+    return _updated(_stored(lake, table), tally, table)
 
 
 def changes(lake: Lake, tally: Tally, table: Table) -> list[Row]:
@@ -72,7 +67,7 @@ def changes(lake: Lake, tally: Tally, table: Table) -> list[Row]:
     if not any(name == table.name for name, _ in tally.references):
         return []
     stored = _stored(lake, table)
-    return [row for key, row in current(lake, tally, table).items() if row != stored.get(key)]
+    return [row for key, row in _updated(stored, tally, table).items() if row != stored.get(key)]
 
 
 def hero_ids_by_name(lake: Lake, tally: Tally) -> dict[str, int]:
@@ -83,6 +78,16 @@ def hero_ids_by_name(lake: Lake, tally: Tally) -> dict[str, int]:
         if name := hero["internal_name"]:
             ids |= {normalised(name): hero_id, normalised(name.removeprefix(INTERNAL_PREFIX)): hero_id}
     return ids | {normalised(hero["name"]): hero_id for hero_id, hero in heroes.items() if hero["name"]}
+
+
+def _updated(stored: dict[Any, Row], tally: Tally, table: Table) -> dict[Any, Row]:
+    """A newer value replaces an older one, but a gap does not."""
+    rows = dict(stored)
+    for (name, key), given in tally.references.items():
+        if name == table.name:
+            values = {column: given[column] for column in table.columns if given.get(column) is not None}
+            rows[key] = rows.get(key, dict.fromkeys(table.columns)) | values
+    return rows
 
 
 def _stored(lake: Lake, table: Table) -> dict[Any, Row]:

@@ -121,7 +121,7 @@ class TableWriter:
 
     def upsert(self, rows: DataFrame | SmallRows, **partition: Any) -> None:
         """Add rows, or update those with the same key. `partition` tells where the stored ones can be."""
-        values: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in self.table.columns}
+        values = _incoming(self.table.columns)
         new: Any = rows if isinstance(rows, DataFrame) else self._as_arrow(rows)
 
         def directly(delta: DeltaTable) -> None:
@@ -147,8 +147,7 @@ class TableWriter:
 
     def update(self, rows: DataFrame, columns: Sequence[str], insert_new: bool = False, **partition: Any) -> None:
         """Overwrite these columns in the stored rows, from the rows with the same key."""
-        values: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in columns}
-        self._merge(rows, None, values, insert_new, partition)
+        self._merge(rows, None, _incoming(columns), insert_new, partition)
 
     def correcting(self) -> "TableWriter":
         """A writer whose commits count as edits, as a user's do: what was derived from those rows is computed again."""
@@ -174,20 +173,12 @@ class TableWriter:
 
     def delete_keys(self, keys: DataFrame, **partition: Any) -> None:
         """Delete the rows that have one of these keys."""
-
-        def by_spark(stored: TableVersion) -> None:
-            self._spark_merge(keys, stored, partition).whenMatchedDelete().execute()
-
-        self._commit(self._open(), by_spark)
+        self._delete_matched(keys, self._same_key(), partition)
 
     def delete_rows(self, rows: DataFrame, **partition: Any) -> None:
         """Delete the rows that equal one of these in every column, nulls included."""
         is_same = " AND ".join(f"stored.`{name}` <=> incoming.`{name}`" for name in self.table.columns)
-
-        def by_spark(stored: TableVersion) -> None:
-            self._spark_merge(rows, stored, partition, is_same).whenMatchedDelete().execute()
-
-        self._commit(self._open(), by_spark)
+        self._delete_matched(rows, is_same, partition)
 
     def optimize(self) -> None:
         """Merge small files. Spark takes seconds for any table, so the driver does it where they hold little."""
@@ -212,15 +203,19 @@ class TableWriter:
     def _merge(
         self, rows: DataFrame, when: str | None, values: dict[str, Any], insert_new: bool, partition: Mapping[str, Any]
     ) -> None:
-        inserted: dict[str, Any] = {f"`{name}`": f"incoming.`{name}`" for name in self.table.columns}
-
         def by_spark(stored: TableVersion) -> None:
             merge = self._spark_merge(rows, stored, partition).whenMatchedUpdate(when, values)
             if insert_new:
-                merge = merge.whenNotMatchedInsert(values=inserted)
+                merge = merge.whenNotMatchedInsert(values=_incoming(self.table.columns))
             merge.execute()
 
         self._commit(self._prepare(self._open()), by_spark)
+
+    def _delete_matched(self, rows: DataFrame, on: str, partition: Mapping[str, Any]) -> None:
+        def by_spark(stored: TableVersion) -> None:
+            self._spark_merge(rows, stored, partition, on).whenMatchedDelete().execute()
+
+        self._commit(self._open(), by_spark)
 
     def _open(self) -> TableVersion:
         return self._lake.open(self.table)
@@ -332,3 +327,8 @@ class TableWriter:
             return pa.Table.from_pylist(list(rows), self.table.arrow)
         columns = {name: pa.array(rows[name], from_pandas=True) for name in self.table.columns if name in rows}
         return conform(pa.table(columns), self.table.arrow)
+
+
+def _incoming(columns: Sequence[str]) -> dict[str, Any]:
+    """A MERGE's assignments that take these columns from the incoming row."""
+    return {f"`{name}`": f"incoming.`{name}`" for name in columns}

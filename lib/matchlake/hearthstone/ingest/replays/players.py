@@ -39,7 +39,7 @@ class _NamedChange:
 def resolve_names(recording: Recording) -> None:
     """Put the players' entity ids in place of their names."""
     entity_ids = {player.player_id: player.entity for player in recording.opening.players}
-    owners = {name: entity_ids[ids.copy().pop()] for name, ids in recording.players_named.items() if len(ids) == 1}
+    owners = {name: entity_ids[min(ids)] for name, ids in recording.players_named.items() if len(ids) == 1}
     named = [packet for packet in _tag_changes(recording.tree) if packet.entity >= FIRST_NAME_ID]
     if all(packet.entity in owners for packet in named):
         for packet in named:
@@ -50,7 +50,7 @@ def resolve_names(recording: Recording) -> None:
     clues.export()
     owners = _inferred_owners(clues, owners)
     for change in clues.changes:
-        # What belongs to no known player goes to the game, where nothing reads it.
+        # What belongs to no known player goes to the game. A result there shows that the winner is unknown.
         change.packet.entity = owners.get(change.packet.entity) or clues.player_of(change) or GAME_ENTITY_ID
 
 
