@@ -11,7 +11,7 @@ from matchlake.lake.summary import Summary
 def run(lake: Lake, dataset: Datasets, patch: Patches = None, model: ModelId = None) -> Summary:
     """Measure a model on later matches than it was trained on, beside pick-rate baselines."""
     with writing(lake, "dota evaluate", dataset):
-        return evaluate(lake, dataset, patch, registry.use(lake, GAME, model))
+        return evaluate(lake, dataset, patch, registry.use(lake, GAME, model, dataset))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from matchlake.lake.summary import Summary
 def run(lake: Lake, dataset: Datasets, model: ModelId = None) -> Summary:
     """Measure a model on labelled games that it was not trained on."""
     with writing(lake, "hearthstone evaluate", dataset):
-        return evaluate(lake, dataset, registry.use(lake, GAME, model))
+        return evaluate(lake, dataset, registry.use(lake, GAME, model, dataset))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def run(
     """Predict each snapshot's win probability, after checking the dataset against the model's training data."""
     expectations = suites.load("hearthstone_shift", suite)
     with writing(lake, "hearthstone score", dataset):
-        stored = registry.use(lake, GAME, model)
+        stored = registry.use(lake, GAME, model, [dataset])
         summary = predictions.score(lake, dataset, stored, expectations, fail_on_shift)
         if not out:
             return summary

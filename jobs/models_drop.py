@@ -14,6 +14,9 @@ def run(lake: Lake, model_id: ModelArgument) -> Summary:
         model = registry.find(lake, model_id)
         if registry.pinned(lake, model.game) == model.id:
             raise UsageError(f"{model.id} is pinned; pin another model first, or unpin it")
+        for dataset, champion in registry.champions(lake, model.game).items():
+            if champion == model.id:
+                raise UsageError(f"{model.id} is the champion of {dataset}; pin another model for it with --dataset")
         publishing.drop(lake, model)
     return Summary(f"Dropped {model.game} model {model.id}", {"model_id": model.id})
 

@@ -15,9 +15,12 @@ def run(lake: LakeFolder, output: Output = "table") -> Summary:
     rows = []
     for game in registry.games(lake):
         roles = {registry.current_id(lake, game): "current", registry.pinned(lake, game): "current (pinned)"}
-        for model_id in registry.model_ids(lake, game):
-            manifest = registry.load(lake, game, model_id).manifest
-            rows.append({name: manifest[name] for name in SHOWN} | {"status": roles.get(model_id, "")})
+        champions = registry.champions(lake, game)
+        for model in registry.newest_first(lake, game):
+            status = [roles[model.id]] if model.id in roles else []
+            if set(champions.values()) - set(roles):  # Otherwise every dataset has the current model.
+                status += [f"champion of {dataset}" for dataset, champion in champions.items() if champion == model.id]
+            rows.append({name: model.manifest[name] for name in SHOWN} | {"status": ", ".join(status)})
     rows.sort(key=lambda row: row["model_id"])
     text = tabulate([row | {"datasets": ", ".join(row["datasets"])} for row in rows], "keys", disable_numparse=True)
     return Summary(text or "There are no models yet.", {"models": rows}).printed_as(output)

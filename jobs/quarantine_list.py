@@ -5,12 +5,11 @@ from tabulate import tabulate
 
 from matchlake.command.launch import launch
 from matchlake.command.options import AnyDataset, AnyGame, Output
-from matchlake.command.printing import CONTROL_CHARACTER
 from matchlake.games import games_named, games_with
 from matchlake.intake.quarantine import QUARANTINE
 from matchlake.intake.tally import general_reason
 from matchlake.lake.folder import LakeFolder
-from matchlake.lake.summary import Summary
+from matchlake.lake.summary import CONTROL_CHARACTER, Summary
 
 COLUMNS = ["game", "dataset", "source", "position", "line", "record_id", "reason"]
 MAX_REASONS = 20

@@ -1,8 +1,8 @@
 """What a game provides to the code that all games share. Each game's package has a `game.py` that fills this in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import msgspec
 
@@ -12,12 +12,15 @@ from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
 from matchlake.quality.suites import Suite
 
+if TYPE_CHECKING:
+    from matchlake.quality.observer import Observer
+
 Count = Annotated[int, msgspec.Meta(ge=1)]
+Amount = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -26,34 +29,31 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 class Retrain(Section, kw_only=True):
     on_shift: bool = False
-    max_age_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    on_performance_drop: bool = False
+    max_age_days: Amount | None = None
     new_labelled: Count | None = None
     min_test_games: Count = 50
+    max_test_games: Count = 10_000
+    max_wait_days: Amount = 7
     also_datasets: list[str] = []
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 100)] = 0
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Models measured on the games that none of them trained on."""
-
-    games: int
-    metric: str
-    # One for each model, lower being better. Empty if the games are too few.
-    losses: list[float]
 
 
 class Feed(Section, kw_only=True):
     """A game's section of a pipeline file, and the steps of a scheduled run as that section sets them up."""
 
-    # What the step `apply_model` is called in a run's summary.
+    # What a run's summary calls the step that applies the model to new rows.
     apply_step: ClassVar[str]
+    # The share of records that are quarantined is judged over about so many: those of a few dozen games.
+    quarantine_window: ClassVar[int]
 
     dataset: str
     landing: list[str] = []
     validity_suite: str | None = None
     shift_suite: str | None = None
     fail_on_shift: bool = False
+    performance_drop: Amount = 0.02
+    quiet_hours: Amount = 72
     retrain: Retrain | None = None
 
     def __post_init__(self) -> None:
@@ -74,8 +74,7 @@ class Feed(Section, kw_only=True):
     def ingest(self, lake: Lake, request: Request) -> Summary:
         raise NotImplementedError
 
-    def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
-        """Check the new rows against the model, and score them. What is put into `notes` is there in the next run."""
+    def observer(self, lake: Lake) -> "Observer":
         raise NotImplementedError
 
     def count_labelled(self, lake: Lake) -> int:
@@ -83,9 +82,6 @@ class Feed(Section, kw_only=True):
         raise NotImplementedError
 
     def train(self, lake: Lake) -> Summary:
-        raise NotImplementedError
-
-    def compare(self, lake: Lake, models: Sequence[StoredModel], min_games: int) -> Comparison:
         raise NotImplementedError
 
 

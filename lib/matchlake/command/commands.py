@@ -30,6 +30,7 @@ COMMANDS = {
     "sql": "Query the tables by name",
     "register": "Add the tables to Spark's catalog",
     "run": "Do whatever a pipeline file makes due",
+    "status": "Show the open alerts",
     "report": "Write an HTML report",
     "maintain": "Compact and vacuum the tables",
     "doctor": "Check Java, jars, native libraries and write access",

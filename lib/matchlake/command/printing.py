@@ -1,7 +1,6 @@
 """A query's rows as a table, CSV or JSON."""
 
 import csv
-import re
 from collections.abc import Iterator
 from typing import Literal, TextIO
 
@@ -10,9 +9,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, BinaryType, DataType, MapType, NumericType, StringType, StructType
 from tabulate import tabulate
 
+from matchlake.lake.summary import CONTROL_CHARACTER
+
 Output = Literal["table", "csv", "json"]
 TABLE_ROWS = 1000
-CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def write(rows: DataFrame, output: Output, stream: TextIO) -> None:

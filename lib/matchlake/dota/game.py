@@ -3,26 +3,24 @@
 The steps import what they use when they are taken, so that a run with nothing due starts quickly.
 """
 
-from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
-import numpy as np
 
 from matchlake.dota.ingest import load
 from matchlake.dota.tables import GAME, MATCHES, PICKS_BANS
-from matchlake.game import Comparison, Feed, Game, Retrain, Section
+from matchlake.game import Feed, Game, Retrain, Section
 from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.quality.suites import Suite
 
 if TYPE_CHECKING:
     from matchlake.dota.ingest.opendota import Client
     from matchlake.dota.ingest.routes import Scope
+    from matchlake.quality.observer import Observer
 
 
 class DotaRetrain(Retrain, kw_only=True):
@@ -57,6 +55,7 @@ class Fetch(Section, kw_only=True):
 
 class DotaFeed(Feed, kw_only=True):
     apply_step = "check"
+    quarantine_window = 50
 
     fetch: Fetch | None = None
     retrain: DotaRetrain | None = None
@@ -74,34 +73,21 @@ class DotaFeed(Feed, kw_only=True):
     def ingest(self, lake: Lake, request: Request) -> Summary:
         return load.ingest(lake, request)
 
-    def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
-        checked_id = max(model.manifest["newest_match_id"], notes.get("checked_match_id", 0))
-        newest_id = int(_match_ids(lake, [self.dataset]).max())
-        if newest_id <= checked_id:
-            return Summary(f"{self.dataset}: no later match to check")
-        from matchlake.dota.analysis.shift import check_later_matches
+    def observer(self, lake: Lake) -> "Observer":
+        from matchlake.dota.observer import DotaObserver
 
-        summary = check_later_matches(lake, self.dataset, checked_id, model, suite, self.fail_on_shift)
-        notes["checked_match_id"] = newest_id
-        return summary
+        return DotaObserver(lake)
 
     def count_labelled(self, lake: Lake) -> int:
-        return len(_match_ids(lake, self.training_datasets))
+        if len(set(self.training_datasets)) == 1:
+            return lake.count(MATCHES, dataset=self.dataset)
+        return len(lake.read_arrow(MATCHES, ["match_id"], dataset=self.training_datasets)["match_id"].unique())
 
     def train(self, lake: Lake) -> Summary:
         from matchlake.dota.training.train import train
 
         retrain = self.retrain or DotaRetrain()
         return train(lake, self.training_datasets, None, retrain.recipe, retrain.seed, scheduled=True)
-
-    def compare(self, lake: Lake, models: Sequence[StoredModel], min_games: int) -> Comparison:
-        from matchlake.dota.training.evaluation import compare
-
-        return compare(lake, self.training_datasets, models, min_games)
-
-
-def _match_ids(lake: Lake, datasets: list[str]) -> np.ndarray:
-    return lake.read_arrow(MATCHES, ["match_id"], dataset=datasets)["match_id"].unique().to_numpy()
 
 
 DOTA = Game(

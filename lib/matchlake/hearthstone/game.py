@@ -3,12 +3,11 @@
 The steps import what they use when they are taken, so that a run with nothing due starts quickly.
 """
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
-from matchlake.game import Comparison, Feed, Game, Retrain
+from matchlake.game import Feed, Game, Retrain
 from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.ingest import load, validity
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
@@ -16,9 +15,10 @@ from matchlake.hearthstone.tables import FEATURES, GAME, PENDING_LABELS, PREDICT
 from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
-from matchlake.quality.suites import Suite
+
+if TYPE_CHECKING:
+    from matchlake.quality.observer import Observer
 
 
 class HearthstoneRetrain(Retrain, kw_only=True):
@@ -28,6 +28,7 @@ class HearthstoneRetrain(Retrain, kw_only=True):
 
 class HearthstoneFeed(Feed, kw_only=True):
     apply_step = "score"
+    quarantine_window = 1000
 
     renumber: bool = False
     retrain: HearthstoneRetrain | None = None
@@ -35,10 +36,10 @@ class HearthstoneFeed(Feed, kw_only=True):
     def ingest(self, lake: Lake, request: Request) -> Summary:
         return load.ingest(lake, request, renumber=self.renumber)
 
-    def apply_model(self, lake: Lake, model: StoredModel, suite: Suite, notes: dict[str, Any]) -> Summary:
-        from matchlake.hearthstone.scoring.predictions import score
+    def observer(self, lake: Lake) -> "Observer":
+        from matchlake.hearthstone.observer import HearthstoneObserver
 
-        return score(lake, self.dataset, model, suite, self.fail_on_shift, only_new=True)
+        return HearthstoneObserver(lake)
 
     def count_labelled(self, lake: Lake) -> int:
         return lake.count(SNAPSHOTS, not_null="decision", dataset=self.training_datasets)
@@ -50,11 +51,6 @@ class HearthstoneFeed(Feed, kw_only=True):
         retrain = self.retrain or HearthstoneRetrain()
         settings = Settings(retrain.recipe, max_rows=retrain.max_rows, seed=retrain.seed, scheduled=True)
         return train(lake, self.training_datasets, settings)
-
-    def compare(self, lake: Lake, models: Sequence[StoredModel], min_games: int) -> Comparison:
-        from matchlake.hearthstone.validation.comparison import compare
-
-        return compare(lake, self.training_datasets, models, min_games)
 
 
 HEARTHSTONE = Game(

@@ -15,7 +15,7 @@ from matchlake.intake.readers import record_files
 from matchlake.intake.request import Request
 from matchlake.intake.staging import Stager
 from matchlake.intake.tally import SKIPPED, Tally
-from matchlake.lake.errors import DataRefused
+from matchlake.lake.errors import DataRefused, FilesRefused
 from matchlake.lake.lake import Lake
 from matchlake.lake.spark.cluster import require_reachable
 from matchlake.quality import suites
@@ -29,7 +29,8 @@ def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
     rules = rules_of(request.suite)
     empty_record = record_format.parse(pa.array([b"{}\n"], pa.large_binary())).facts
     check_rules(rules, empty_record)
-    stager = Stager(record_format, rules, request.dataset, lake.folder(record_format.table), lake.scratch)
+    folder = lake.folder(record_format.table)
+    stager = Stager(record_format, rules, request.dataset, folder, lake.scratch, request.names_refused_files)
     log.info("Reading %d file(s), %.1f MB", len(request.sources), sum(file.size for file in request.sources) / 1e6)
     with suites.preloading(lake):
         batch = _read(lake, stager, request)
@@ -55,8 +56,12 @@ def _read(lake: Lake, stager: Stager, request: Request) -> Batch:
     record_format = stager.format
     batch = Batch(lake, record_format, request, _run_tasks(lake, stager, request.sources))
     with batch.discarded_on_error():
+        if refused := batch.tally.refused:
+            raise FilesRefused(next(iter(refused.values())), reasons=refused)
         if record_format.assemble and not batch.tally.error and (assembled := record_format.assemble(batch)):
-            of_assembled = replace(stager, format=replace(record_format, read=record_files.read))
+            of_assembled = replace(
+                stager, format=replace(record_format, read=record_files.read), reads_past_refusals=False
+            )
             batch.tally.add(_run_tasks(lake, of_assembled, assembled))
         if batch.tally.error:
             raise batch.tally.error

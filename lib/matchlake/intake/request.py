@@ -18,3 +18,5 @@ class Request:
     is_retry: bool = False
     # These are only the files that are new or changed, so it is no mistake if none of them holds records.
     may_hold_nothing: bool = False
+    # Read on past a file that is refused, and name all such files in a `FilesRefused`.
+    names_refused_files: bool = False

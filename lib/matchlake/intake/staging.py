@@ -14,7 +14,7 @@ from matchlake.intake.files.sources import ARCHIVE_KINDS, MIB, FileSplit
 from matchlake.intake.format import Format
 from matchlake.intake.records import ROW, json_line
 from matchlake.intake.tally import READABLE, SKIPPED, Tally, general_reason
-from matchlake.lake.errors import DataRefused, MatchlakeError
+from matchlake.lake.errors import DataRefused, MatchlakeError, describe
 from matchlake.lake.location import Location
 from matchlake.lake.tables.files import FileWriter
 from matchlake.quality.rules import READ_ERROR, Rule
@@ -45,6 +45,7 @@ class Stager:
     dataset: str
     table_folder: Location
     scratch: Location
+    reads_past_refusals: bool = False
 
     def stage(self, splits: list[FileSplit]) -> Tally:
         tally = Tally()
@@ -73,13 +74,21 @@ class Stager:
 
     def _records(self, splits: list[FileSplit], tally: Tally) -> Iterator[pa.Table]:
         for split in splits:
-            if split.source.kind not in ARCHIVE_KINDS:
-                yield from self.format.read(split, tally)
-                continue
-            names = tally.members.setdefault(split.source.name, [])
-            for member in archives.members(split, self.format.kinds):
-                names.append(member.name)
-                yield from self.format.read(FileSplit(member), tally)
+            try:
+                yield from self._records_of(split, tally)
+            except (MatchlakeError, PermissionError, FileNotFoundError) as error:
+                if not self.reads_past_refusals:
+                    raise
+                tally.refused[split.source.name] = describe(error)
+
+    def _records_of(self, split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
+        if split.source.kind not in ARCHIVE_KINDS:
+            yield from self.format.read(split, tally)
+            return
+        names = tally.members.setdefault(split.source.name, [])
+        for member in archives.members(split, self.format.kinds):
+            names.append(member.name)
+            yield from self.format.read(FileSplit(member), tally)
 
     def _sort_out(self, chunk: pa.Table, tally: Tally) -> tuple[pa.Table, pa.Table, bool]:
         """The chunk's valid rows, its rejected records, and whether any record could be read."""

@@ -53,6 +53,8 @@ class Tally:
     samples: dict[int, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     error: MatchlakeError | None = None
+    # Why each file could not be read, if the task was to read on past it.
+    refused: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
         self.records.update(other.records)
@@ -73,6 +75,7 @@ class Tally:
         self.samples = other.samples | self.samples
         self.notes = list(dict.fromkeys(self.notes + other.notes))
         self.error = self.error or other.error
+        self.refused = other.refused | self.refused
 
     def may_have_any(self, ids: pa.ChunkedArray) -> bool:
         """Whether any of these ids is in the range of some task's valid rows."""

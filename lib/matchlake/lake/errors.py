@@ -36,6 +36,22 @@ class DataRefused(MatchlakeError):
     status = "blocked"
 
 
+class FilesRefused(DataRefused):
+    """Certain files are at fault. `reasons` says why, by their names."""
+
+    def __init__(self, message: str, findings: str = "", reasons: dict[str, str] | None = None) -> None:
+        super().__init__(message, findings)
+        self.reasons = reasons or {}
+
+
+class Shifted(DataRefused):
+    """Shift that the user has asked to fail on."""
+
+
+class WriteForbidden(DataRefused):
+    """A rule that the user has put on a table forbids the write."""
+
+
 def seconds_in(variable: str, default: float) -> float:
     """A length of time that the user may set in an environment variable."""
     try:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from matchlake.lake.derived.changes import changes_since
 from matchlake.lake.folder import FORMAT_VERSION
 from matchlake.lake.lake import Lake
+from matchlake.lake.models import registry
 from matchlake.lake.tables.schema import catalog
 from matchlake.lake.tables.version import NO_VERSION
 
@@ -28,8 +29,19 @@ def _forget_doubtful_notes(lake: Lake) -> None:
             (lake.notes / f"{name}.json").delete()
 
 
+def _mark_judged_models(lake: Lake) -> None:
+    """Up to format 3, one note for a whole game named its last judged challenger. Now each model has its verdict."""
+    for game in registry.games(lake):
+        note = lake.notes / f"pipeline.{game}.json"
+        last_judged = note.read_note().get("judged", "")
+        for model in registry.newest_first(lake, game):
+            if model.pipeline and model.id <= last_judged:
+                (model.folder / registry.VERDICT).write_note({"outcome": "judged"})
+        note.delete()
+
+
 # By the format that each step starts from. A format that only gained columns or tables needs none.
-STEPS: dict[int, Callable[[Lake], None]] = {1: _forget_doubtful_notes}
+STEPS: dict[int, Callable[[Lake], None]] = {1: _forget_doubtful_notes, 3: _mark_judged_models}
 
 
 def migrate(lake: Lake) -> None:

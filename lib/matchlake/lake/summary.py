@@ -1,8 +1,12 @@
 """What a job returns."""
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+# In users' text, one of these could steer the terminal.
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 @dataclass(frozen=True)

@@ -5,37 +5,48 @@ import re
 
 import msgspec
 
-from matchlake.game import Feed, Section
+from matchlake.game import Section
 from matchlake.games import GAMES
 from matchlake.lake.errors import UsageError
+from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
+from matchlake.pipeline.delivery import Destination
+from matchlake.pipeline.pipeline import Pipeline
+from matchlake.quality import suites
 
-# A section for each game, all optional.
+
+class Alerts(Section, kw_only=True):
+    notify: list[str] = msgspec.field(default_factory=list)
+
+
+# A section for each game, and one for alerts. All are optional.
+SECTIONS = {name: game.feed for name, game in GAMES.items()} | {"alerts": Alerts}
 PipelineFile = msgspec.defstruct(
-    "PipelineFile", [(name, game.feed | None, None) for name, game in GAMES.items()], bases=(Section,), kw_only=True
+    "PipelineFile", [(name, section | None, None) for name, section in SECTIONS.items()], bases=(Section,), kw_only=True
 )
 
 
-def load(path: str) -> dict[str, Feed]:
-    """The file's sections, by game. Relative paths are taken from its folder: a scheduler's own is anyone's guess."""
+def load(lake: Lake, path: str) -> tuple[list[Pipeline], list[Destination]]:
+    """Relative paths are taken from the file's folder: a scheduler's own is anyone's guess."""
     file = Location.of_file(path)
     try:
-        pipeline = msgspec.toml.decode(file.read().decode("utf-8-sig"), type=PipelineFile)
+        sections = msgspec.structs.asdict(msgspec.toml.decode(file.read().decode("utf-8-sig"), type=PipelineFile))
     except (msgspec.MsgspecError, UnicodeError) as error:
         problem = str(error).replace("Object contains unknown field", "unknown setting").replace("$.", "")
         raise UsageError(f"{file}: {problem}") from error
-    feeds = {name: feed for name, feed in msgspec.structs.asdict(pipeline).items() if feed}
-    if not feeds:
-        raise UsageError(f"{file} needs a section for a game: {' or '.join(f'[{name}]' for name in GAMES)}")
 
     def resolved(given: str) -> str:
         is_absolute = os.path.isabs(given) or re.match(r"~|\w+:/", given)
         return given if is_absolute else str(file.parent / given)
 
-    for feed in feeds.values():
-        feed.landing = [resolved(folder) for folder in feed.landing]
-        if feed.validity_suite:
-            feed.validity_suite = resolved(feed.validity_suite)
-        if feed.shift_suite:
-            feed.shift_suite = resolved(feed.shift_suite)
-    return feeds
+    pipelines = []
+    for name, game in GAMES.items():
+        if feed := sections[name]:
+            feed.landing = [resolved(folder) for folder in feed.landing]
+            validity = suites.load(f"{name}_validity", feed.validity_suite and resolved(feed.validity_suite))
+            shift = suites.load(f"{name}_shift", feed.shift_suite and resolved(feed.shift_suite))
+            pipelines.append(Pipeline(lake, file, game, feed, validity, shift))
+    if not pipelines:
+        raise UsageError(f"{file} needs a section for a game: {' or '.join(f'[{name}]' for name in GAMES)}")
+    urls = (sections["alerts"] or Alerts()).notify
+    return pipelines, [Destination(number, url) for number, url in enumerate(urls, start=1)]

@@ -1,51 +1,109 @@
-"""Champion and challenger: which model is current, and when a newly trained one replaces it."""
+"""Holds the contests between a pipeline's champion and its challengers, and records them in `ops.contests`."""
 
-from matchlake.game import Feed
-from matchlake.lake.lake import Lake
-from matchlake.lake.models import publishing, registry
-from matchlake.lake.models.registry import StoredModel
+import logging
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, TypeAlias
 
+import pandas as pd
 
-def champion(lake: Lake, game: str) -> StoredModel | None:
-    """The current model."""
-    return registry.load(lake, game) if registry.current_id(lake, game) else None
+from matchlake.game import Retrain
+from matchlake.lake.models.registry import CONTESTS, StoredModel
+from matchlake.pipeline import champions, policy
+from matchlake.pipeline.pipeline import Pipeline
+from matchlake.pipeline.steps import Steps
 
-
-def last_scheduled(lake: Lake, game: str) -> StoredModel | None:
-    """The newest model that a scheduled run trained."""
-    for model_id in reversed(registry.model_ids(lake, game)):
-        model = registry.load(lake, game, model_id)
-        if model.manifest["settings"]["scheduled"]:
-            return model
-    return None
-
-
-def last_attempt(lake: Lake, game: str) -> StoredModel | None:
-    """The newer of those two: new data is counted from it, whether it won or lost."""
-    models = [model for model in (champion(lake, game), last_scheduled(lake, game)) if model]
-    return max(models, key=lambda model: model.id, default=None)
+log = logging.getLogger(__name__)
+# A contest is looked at again once its rows may have grown by this share, so all its looks cost about ten of the last.
+MIN_GROWTH = 0.1
+# A row of the table.
+Contest: TypeAlias = dict[str, Any]
+VERBS = {"promoted": "replaces", "lost": "lost to", "undecided": "was not shown to match", "waiting": "waits against"}
 
 
-def promote(lake: Lake, model: StoredModel) -> None:
-    """Pin the model, so that production is safe from the next experiment."""
-    if registry.pinned(lake, model.game) != model.id:
-        publishing.pin(lake, model.game, model.id)
+def hold_contests(pipeline: Pipeline, retrain: Retrain, champion: StoredModel, steps: Steps) -> StoredModel:
+    """Gives the champion afterwards.
+
+    Of several challengers, the newest contends, and the oldest: otherwise none might last until it had enough games.
+    """
+    challengers = champions.challengers(pipeline, champion)
+    for model in challengers[1:-1]:
+        champions.give_verdict(model, "superseded")
+    waiting = []
+    for challenger in challengers[:1] + challengers[1:][-1:]:
+        contest = _contest(pipeline, retrain, champion, challenger)
+        if contest["outcome"] == "promoted":
+            champions.promote(pipeline, challenger)
+            champion = challenger
+        if contest["outcome"] == "waiting":
+            waiting.append(contest)
+        else:
+            champions.give_verdict(challenger, contest["outcome"])
+            details = {"current": champion.id, "promoted": champion == challenger, "outcome": contest["outcome"]}
+            steps.note("compare", "done", contest["verdict"], details)
+    waiting = [contest for contest in waiting if contest["champion_id"] == champion.id]
+    steps.withdraw("compare", "waiting")  # A run that trains holds the contests twice.
+    for contest in waiting:
+        steps.note("compare", "waiting", contest["verdict"])
+    _close_all_but(pipeline, waiting)
+    return champion
 
 
-def judge(
-    lake: Lake, feed: Feed, current: StoredModel | None, challenger: StoredModel, min_games: int
-) -> tuple[StoredModel | None, str]:
-    """The winner, or None while there are too few games to tell; and the verdict in words."""
-    if current is None or current == challenger:
-        return challenger, f"model {challenger.id} is the first, so it is current"
-    comparison = feed.compare(lake, [current, challenger], min_games)
-    if not comparison.losses:
-        return None, (
-            f"model {challenger.id} waits: {comparison.games} of the {min_games} games needed are new to both models"
-        )
-    current_loss, challenger_loss = comparison.losses
-    winner, verb = (challenger, "replaces") if challenger_loss < current_loss else (current, "lost to")
-    return winner, (
-        f"model {challenger.id} {verb} {current.id}: "
-        f"{comparison.metric} {challenger_loss:.4f} against {current_loss:.4f} on {comparison.games:,} games"
-    )
+def _contest(pipeline: Pipeline, retrain: Retrain, champion: StoredModel, challenger: StoredModel) -> Contest:
+    """The contest as it stands, after another look if one is due."""
+    lake = pipeline.lake
+    labelled = pipeline.feed.count_labelled(lake)
+    for stored in lake.read_arrow(CONTESTS, model_id=challenger.id, champion_id=champion.id).to_pylist():
+        has_grown = abs(labelled - stored["labelled_rows"]) > MIN_GROWTH * stored["rows"]
+        is_due = has_grown or policy.has_waited(retrain, challenger)
+        if stored["outcome"] != "superseded" and not (stored["outcome"] == "waiting" and is_due):
+            return stored
+    contest = _look(pipeline, retrain, champion, challenger) | {
+        "model_id": challenger.id,
+        "champion_id": champion.id,
+        "game": champion.game,
+        "dataset": pipeline.dataset,
+        "labelled_rows": labelled,
+        "judged_at": datetime.now(UTC),
+        "run_id": lake.run.id,
+    }
+    lake.writer(CONTESTS).upsert(pd.DataFrame([contest]))
+    return contest
+
+
+def _look(pipeline: Pipeline, retrain: Retrain, champion: StoredModel, challenger: StoredModel) -> Contest:
+    from matchlake.quality import contest
+
+    log.info("Comparing model %s with %s", challenger.id, champion.id)
+    observer = pipeline.feed.observer(pipeline.lake)
+    rows = observer.test_rows(pipeline.feed.training_datasets, champion, challenger)
+    size = observer.size(rows)
+    is_last_look = policy.has_waited(retrain, challenger) or size.games >= retrain.max_test_games
+    if size.games >= retrain.min_test_games:
+        outcomes = observer.outcomes(rows, champion), observer.outcomes(rows, challenger)
+        comparison = contest.compare(*outcomes, size.games, is_last_look)
+        evidence = f"{observer.loss_title} {comparison} on {size.games:,.0f} games"
+    else:
+        comparison = None
+        evidence = f"{int(size.games)} of the {retrain.min_test_games} games needed are new to both models"
+    outcome = contest.decide(comparison, is_last_look)
+    return (asdict(comparison) if comparison else {}) | {
+        "outcome": outcome,
+        "verdict": f"model {challenger.id} {VERBS[outcome]} {champion.id}: {evidence}",
+        "metric": observer.loss_title,
+        "games": int(size.games),
+        "rows": size.rows,
+    }
+
+
+def _close_all_but(pipeline: Pipeline, waiting: list[Contest]) -> None:
+    """End the contests whose champion was replaced, or whose challenger gave way to a newer one."""
+    pairs = [(contest["model_id"], contest["champion_id"]) for contest in waiting]
+    stored = pipeline.lake.read_arrow(CONTESTS, game=pipeline.game.name, dataset=pipeline.dataset, outcome="waiting")
+    ended = []
+    for contest in stored.to_pylist():
+        if (contest["model_id"], contest["champion_id"]) not in pairs:
+            verdict = f"the contest of model {contest['model_id']} with {contest['champion_id']} gave way to another"
+            ended.append(contest | {"outcome": "superseded", "verdict": verdict})
+    if ended:
+        pipeline.lake.writer(CONTESTS).upsert(ended)

@@ -1,43 +1,40 @@
-"""One game's scheduled run. What is due follows from the lake itself, so a killed run is simply run again."""
+"""One pipeline's scheduled run. What is due follows from the lake itself, so a killed run is simply run again."""
 
+import contextlib
 import logging
-from typing import Any
+from collections.abc import Collection
+from datetime import UTC, datetime
 
-import msgspec
-
-from matchlake.game import Feed, Game, Retrain
-from matchlake.intake import ledger
-from matchlake.intake.files.finding import find
-from matchlake.intake.files.sources import Source
-from matchlake.intake.request import Request
-from matchlake.lake.lake import Lake
+from matchlake.game import Retrain
+from matchlake.lake.errors import FilesRefused, Shifted, describe
 from matchlake.lake.models import registry
 from matchlake.lake.models.registry import StoredModel
-from matchlake.pipeline import policy, promotion
+from matchlake.pipeline import alerts, champions, inflow, notes, policy, promotion
+from matchlake.pipeline.alerts import Condition
+from matchlake.pipeline.delivery import Destination, Outbox
+from matchlake.pipeline.landing import Landing
+from matchlake.pipeline.pipeline import Pipeline
 from matchlake.pipeline.steps import Steps
-from matchlake.quality import suites
-from matchlake.quality.profile import reference_name
 
 log = logging.getLogger(__name__)
 MAX_FILES_SHOWN = 5
+# The kinds of alert that every run judges. The others are judged whenever the model is applied.
+ALWAYS_JUDGED = (alerts.FAILED_JOB, alerts.REFUSED_FILE, alerts.QUARANTINE_RISE, alerts.QUIET_FEED)
 
 
 class Schedule:
     """Plans or takes the steps for one section of a pipeline file. Finding that nothing is due starts no JVM."""
 
-    def __init__(self, lake: Lake, game: Game, feed: Feed) -> None:
-        self.lake, self.game, self.feed = lake, game, feed
-        self.steps = Steps(lake, game.name, feed.dataset)
-        self._validity_suite = suites.load(f"{game.name}_validity", feed.validity_suite)
-        self._shift_suite = suites.load(f"{game.name}_shift", feed.shift_suite)
-        self._notes_file = lake.notes / f"pipeline.{game.name}.json"
-        # `judged` is the last challenger that was compared, and `settled` the lake's state after the last full run.
-        self._notes: dict[str, Any] = {}
+    def __init__(self, pipeline: Pipeline, destinations: list[Destination]) -> None:
+        self.pipeline = pipeline
+        self._outboxes = [Outbox(pipeline.folder, destination) for destination in destinations]
+        self.lake, self.game, self.feed = pipeline.lake, pipeline.game, pipeline.feed
+        self.steps = Steps(self.lake, self.game.name, self.feed.dataset)
 
     def plan(self) -> None:
         """Note what is due as the lake stands. New rows may make more due."""
-        feed, files = self.feed, self._due_files()
-        self._notes = self._notes_file.read_note()
+        feed, noted = self.feed, notes.load(self.lake, self.game.name, self.feed.dataset)
+        files = [file for batch in Landing(self.pipeline, noted).due_batches() for file in batch]
         if files:
             names = ", ".join(file.name.rpartition("/")[2] for file in files[:MAX_FILES_SHOWN])
             self.steps.note("ingest", "planned", f"{len(files):,} new or changed file(s): {names}")
@@ -45,117 +42,147 @@ class Schedule:
             self.steps.note(
                 "fetch", "planned", f"the {self.game.rows} that {feed.service} has and {feed.dataset} lacks"
             )
-        if not files and not feed.service and self._is_settled():
+        if not files and not feed.service and noted.settled == self._state(self.lake.version(self.game.records.table)):
             return
-        if champion := promotion.champion(self.lake, self.game.name):
+        if champion := champions.champion(self.pipeline):
             self.steps.note(feed.apply_step, "planned", f"any new rows, with model {champion.id}")
         if not feed.retrain:
             return
-        if challenger := self._challenger():
+        for challenger in champions.challengers(self.pipeline, champion) if champion else []:
             self.steps.note("compare", "planned", f"model {challenger.id} against the current one")
-        elif reason := self._reason_to_train(feed.retrain):
+        if reason := self._reason_to_train(feed.retrain, champion):
             self.steps.note("train", "planned", reason)
         elif files:
             self.steps.note("train", "planned", "if the new rows meet the policy")
 
     def run(self) -> None:
-        """Take the steps that are due. Call it with the lock held."""
-        self._notes = self._notes_file.read_note()
-        with self.steps.isolated("ingest"):
-            if files := self._due_files():
-                request = Request(self.feed.dataset, files, self._validity_suite, may_hold_nothing=True)
-                self.steps.take("ingest", lambda: self.feed.ingest(self.lake, request))
-        if self.feed.service:
-            self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self._validity_suite))
-        source = self.game.records.table
-        with self.steps.isolated("derive"):
-            if self._is_settled():
-                return
-            # Taken first, so that an edit that someone makes during the run is not taken for handled.
-            source_version = self.lake.version(source)
-            self.lake.derive_from(source)
-            if self.lake.count(source, dataset=self.feed.dataset):
-                with self.steps.isolated("compare"):
-                    self._apply_and_retrain(source_version)
+        """Take the steps that are due, and bring the alerts up to date. Call it with the lock held."""
+        noted = notes.load(self.lake, self.game.name, self.feed.dataset)
+        if noted.is_running:
+            event = "The last run was killed before it ended, perhaps for want of memory or time."
+            self._update_alerts([self._failure("run", event)], judged=[])
+        noted.is_running, noted.ran_at = True, datetime.now(UTC)
+        noted.save(self.lake)
+        try:
+            self._take_steps(noted)
+        except Exception as error:
+            with contextlib.suppress(Exception):  # The store may be what failed; the next run then opens the alert.
+                self._update_alerts([self._failure("run", f"The run failed: {describe(error)}")], judged=[])
+                self._finish(noted)
+            raise
+        self._finish(noted)
 
-    def _apply_and_retrain(self, source_version: int) -> None:
-        champion = promotion.champion(self.lake, self.game.name)
+    def send_alerts(self) -> None:
+        """Call it without the lock. What cannot be sent waits for the next call, and fails no run."""
+        self.steps.withdraw("notify", "waiting")
+        for outbox in self._outboxes:
+            sent, problem = outbox.deliver(self.pipeline.read_alerts)
+            if sent:
+                self.steps.note("notify", "done", f"{outbox.destination.name}: sent {sent:,} message(s)")
+            if problem:
+                self.steps.note("notify", "waiting", f"{outbox.destination.name}: {problem}")
+
+    def _take_steps(self, noted: notes.Notes) -> None:
+        landing = Landing(self.pipeline, noted)
+        with self.steps.isolated("ingest"):
+            landing.ingest(self.steps)
+        if self.feed.service:
+            self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self.pipeline.validity_suite))
+        with self.steps.isolated("derive"):
+            inflow.count(self.pipeline, noted)
+            self._use_and_improve_model(noted)
+        failures = [
+            self._failure(step, f"The {step} step failed: {describe(error)}")
+            for step, error in self.steps.errors.items()
+            if not isinstance(error, Shifted | FilesRefused)  # These have alerts of their own.
+        ]
+        self._update_alerts(failures + landing.conditions() + inflow.conditions(self.pipeline, noted), ALWAYS_JUDGED)
+
+    def _use_and_improve_model(self, noted: notes.Notes) -> None:
+        source = self.game.records.table
+        # Taken first, so that an edit that someone makes during the run is not taken for handled.
+        source_version = self.lake.version(source)
+        if noted.settled == self._state(source_version):
+            return
+        noted.settled = None
+        self.lake.derive_from(source)
+        if not noted.stored_rows:
+            self._update_alerts([], judged=[alerts.SHIFT, alerts.PERFORMANCE_DROP])
+            return
+        champion = champions.champion(self.pipeline)
         if champion:
-            promotion.promote(self.lake, champion)
+            champions.pin(self.pipeline, champion)
             self._apply(champion)
         if self.feed.retrain:
-            self._retrain(self.feed.retrain)
-            winner = promotion.champion(self.lake, self.game.name)
-            if winner and winner != champion:
-                self._apply(winner)
-        is_done = self.steps.errors.keys() <= {"ingest", "fetch"}
-        self._notes["settled"] = self._state(source_version) if is_done else None
-        self._notes_file.write_note(self._notes)
+            with self.steps.isolated("compare"):
+                self._retrain(self.feed.retrain, champion)
+        # A pipeline with too few rows for a model of its own borrows the game's.
+        if not champions.champion(self.pipeline) and (borrowed := champions.in_use(self.pipeline)):
+            self._apply(borrowed)
+        if self.steps.errors.keys() <= {"ingest", "fetch"}:
+            noted.settled = self._state(source_version)
 
     def _apply(self, model: StoredModel) -> None:
+        from matchlake.pipeline.watch import apply_model
+
         step = self.feed.apply_step
         self.steps.errors.pop(step, None)  # A new model may clear what blocked the old one.
-        self.steps.take(step, lambda: self.feed.apply_model(self.lake, model, self._shift_suite, self._notes))
+        self.steps.take(step, lambda: apply_model(self.pipeline, model))
 
-    def _retrain(self, retrain: Retrain) -> None:
-        """There is one challenger at a time: while it waits for games to be judged on, no other is trained."""
-        self._judge_challenger(retrain)
-        if not self._challenger() and (reason := self._reason_to_train(retrain)):
-            log.info("Training, since %s", reason)
-            self.steps.take("train", lambda: self.feed.train(self.lake))
-            self._judge_challenger(retrain)
-
-    def _judge_challenger(self, retrain: Retrain) -> None:
-        challenger = self._challenger()
-        if not challenger:
+    def _retrain(self, retrain: Retrain, champion: StoredModel | None) -> None:
+        """A contest that waits for games holds up no training."""
+        if champion:
+            champion = self._hold_contests(retrain, champion)
+        reason = self._reason_to_train(retrain, champion)
+        if not reason:
             return
-        champion = promotion.champion(self.lake, self.game.name)
-        winner, verdict = promotion.judge(self.lake, self.feed, champion, challenger, retrain.min_test_games)
-        if not winner:
-            self.steps.note("compare", "waiting", verdict)
-            return
-        promotion.promote(self.lake, winner)
-        self._notes["judged"] = challenger.id
-        self._notes_file.write_note(self._notes)
-        self.steps.note("compare", "done", verdict, {"current": winner.id, "promoted": winner == challenger})
+        log.info("Training, since %s", reason)
+        trained = self.steps.take("train", lambda: self.feed.train(self.lake))
+        if trained and champion:
+            self._hold_contests(retrain, champion)
+        elif trained:
+            first = registry.load(self.lake, self.game.name, trained.details["model_id"])
+            champions.promote(self.pipeline, first)
+            details = {"current": first.id, "promoted": True, "outcome": "promoted"}
+            self.steps.note("compare", "done", f"model {first.id} is the first, so it is the champion", details)
+            self._apply(first)
 
-    def _challenger(self) -> StoredModel | None:
-        """The model that a scheduled run has trained, and none has judged yet."""
-        model = promotion.last_scheduled(self.lake, self.game.name)
-        return model if model and model.id > self._notes.get("judged", "") else None
+    def _hold_contests(self, retrain: Retrain, champion: StoredModel) -> StoredModel:
+        winner = promotion.hold_contests(self.pipeline, retrain, champion, self.steps)
+        if winner != champion:
+            self._apply(winner)
+        return winner
 
-    def _reason_to_train(self, retrain: Retrain) -> str | None:
-        last = promotion.last_attempt(self.lake, self.game.name)
-        has_shifted = retrain.on_shift and last is not None and self._has_shifted_since(last)
+    def _reason_to_train(self, retrain: Retrain, champion: StoredModel | None) -> str | None:
+        last = champions.last_attempt(self.pipeline, champion) if champion else None
         labelled = self.feed.count_labelled(self.lake)
-        return policy.reason_to_train(retrain, last, self.feed.training_datasets, labelled, has_shifted)
+        open_alerts = alerts.still_open(self.pipeline.read_alerts())
+        return policy.reason_to_train(retrain, last, self.feed.training_datasets, labelled, open_alerts)
 
-    def _has_shifted_since(self, model: StoredModel) -> bool:
-        """Whether a critical check against the current model has failed since this one was trained."""
-        reference = reference_name(registry.current_id(self.lake, self.game.name) or "")
-        failed = self.lake.read_arrow(
-            suites.CHECKS, ["run_id", "severity"], dataset=self.feed.dataset, reference=reference, success=False
-        )
-        return any(
-            row["run_id"] > model.id and row["severity"] in (None, suites.CRITICAL) for row in failed.to_pylist()
-        )
-
-    def _due_files(self) -> list[Source]:
-        landed = find(self.feed.landing, self.game.records.kinds, self.lake, required=False)
-        return ledger.new_or_changed(self.lake, self.game.name, self.feed.dataset, landed)
-
-    def _state(self, source_version: int) -> list[Any]:
+    def _state(self, source_version: int) -> str:
         """While this stays the same, nothing past ingest can be due."""
-        last = promotion.last_attempt(self.lake, self.game.name)
-        is_old = bool(last and self.feed.retrain and policy.is_old(self.feed.retrain, last))
-        derived = [self.game.derivation.target, *self.game.derivation.results]
-        return [
-            source_version,
-            [self.lake.version(table) for table in derived],
-            registry.current_id(self.lake, self.game.name),
-            is_old,
-            msgspec.json.encode(self.feed).decode(),
-        ]
+        champion, retrain = champions.champion(self.pipeline), self.feed.retrain
+        deadlines = []
+        if champion and retrain:
+            for model in [
+                *champions.challengers(self.pipeline, champion),
+                champions.last_attempt(self.pipeline, champion),
+            ]:
+                deadlines.append((model.id, policy.has_waited(retrain, model), policy.is_old(retrain, model)))
+        derived = [self.lake.version(table) for table in (self.game.derivation.target, *self.game.derivation.results)]
+        models = registry.current_id(self.lake, self.game.name, self.feed.dataset), champion and champion.id
+        return notes.fingerprint(source_version, derived, models, deadlines, self.feed, self.pipeline.shift_suite)
 
-    def _is_settled(self) -> bool:
-        return self._notes.get("settled") == self._state(self.lake.version(self.game.records.table))
+    def _failure(self, step: str, event: str) -> Condition:
+        again = self.pipeline.command("run", str(self.pipeline.file), "--verbose")
+        remedy = f"Each run tries again. To see more: {again}"
+        return Condition(alerts.FAILED_JOB, event, remedy, alerts.CRITICAL, subject=step)
+
+    def _update_alerts(self, conditions: list[Condition], judged: Collection[str]) -> None:
+        with self.steps.isolated("alert"):
+            self.pipeline.update_alerts(conditions, judged)
+
+    def _finish(self, noted: notes.Notes) -> None:
+        noted.is_running = False
+        self.lake.run.lock.verify()
+        noted.save(self.lake)

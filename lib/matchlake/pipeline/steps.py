@@ -22,12 +22,19 @@ class Steps:
     noted: list[dict[str, Any]] = field(default_factory=list)
     errors: dict[str, MatchlakeError] = field(default_factory=dict)
 
-    def take(self, step: str, act: Callable[[], Summary]) -> None:
-        """Take a step, as a run of its own within the scheduled one."""
+    def take(self, step: str, act: Callable[[], Summary]) -> Summary | None:
+        """`run` a step in isolation. None if it failed."""
         with self.isolated(step):
-            with writing(self.lake, f"{self.game} {step}", self.dataset):
-                summary = act()
-            self.note(step, "done", summary.text, summary.details)
+            return self.run(step, act)
+        return None
+
+    def run(self, step: str, act: Callable[[], Summary]) -> Summary:
+        """Take a step, as a run of its own within the scheduled one."""
+        with writing(self.lake, f"{self.game} {step}", self.dataset) as this:
+            this.details["is_step"] = True
+            summary = act()
+        self.note(step, "done", summary.text, summary.details)
+        return summary
 
     @contextlib.contextmanager
     def isolated(self, step: str) -> Iterator[None]:
@@ -43,14 +50,22 @@ class Steps:
     def note(self, step: str, status: str, text: str, details: dict[str, Any] | None = None) -> None:
         self.noted.append({"game": self.game, "step": step, "status": status, "text": text, "details": details or {}})
 
+    def withdraw(self, step: str, status: str) -> None:
+        """Forget what was noted of a step that is taken again."""
+        self.noted = [noted for noted in self.noted if (noted["step"], noted["status"]) != (step, status)]
+
+
+def gravest_error(games: Sequence[Steps]) -> MatchlakeError | None:
+    return min((error for game in games for error in game.errors.values()), key=lambda e: e.exit_code, default=None)
+
 
 def summary_of(games: Sequence[Steps], output: str) -> Summary:
     """The run's summary. If a step failed, the gravest error is raised instead, with the summary as its findings."""
     steps = [step for game in games for step in game.noted]
-    errors = sorted((error for game in games for error in game.errors.values()), key=lambda e: e.exit_code)
-    status = errors[0].status if errors else "succeeded"
+    error = gravest_error(games)
+    status = error.status if error else "succeeded"
     text = "\n".join(f"{step['game']} {step['step']} ({step['status']}): {step['text']}" for step in steps)
     summary = Summary(text or "Nothing is due.", {"status": status, "steps": steps}).printed_as(output)
-    if errors:
-        raise type(errors[0])(str(errors[0]), summary.text)
+    if error:
+        raise type(error)(str(error), summary.text)
     return summary

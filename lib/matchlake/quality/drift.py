@@ -1,18 +1,21 @@
-"""A shift check: measure the shifts, have a suite judge them, store them in `ops.drift`, and summarise them."""
+"""A shift check: measure the shifts, have a suite judge them, store them, and summarise them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import pandas as pd
 
-from matchlake.lake.errors import DataRefused
+from matchlake.lake.errors import Shifted
 from matchlake.lake.lake import Lake
+from matchlake.lake.location import Location
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
 from matchlake.quality import shift, suites
 from matchlake.quality.profile import Profile, items, of_kind, total
 
 DRIFT = Table("ops.drift")
+DRIFT_HISTORY = Table("ops.drift_history")
 # The kinds of shift whose item is a card or a hero.
 ITEM_KINDS = ["unseen", "vanished", "changed", "rate"]
 MAX_UNSEEN_SHOWN = 60
@@ -46,6 +49,14 @@ class _Unseen:
     share_of_copies: float
 
 
+@dataclass(frozen=True)
+class Findings:
+    summary: Summary
+    # A line for each kind of shift that was flagged; none if nothing was.
+    lines: list[str]
+    is_critical: bool
+
+
 def check(
     lake: Lake,
     terms: GameTerms,
@@ -55,42 +66,62 @@ def check(
     fail_on_shift: bool,
 ) -> Summary:
     """Check a dataset for shift against a reference. Each of the two is a name and its profile."""
-    name, current_profile = dataset
-    reference_name, reference_profile = reference
+    (name, current_profile), (reference_name, reference_profile) = dataset, reference
     shifts = shift.measure(reference_profile, current_profile, terms.describe_variant)
+    shifts = shifts.assign(window="all", window_rows=total(current_profile, "rows"))
+    findings = judge(lake, terms, dataset, reference, shifts, suite)
+    if fail_on_shift and findings.is_critical:
+        raise Shifted(f"{name} has shifted from {reference_name}, and --fail-on-shift is set", findings.summary.text)
+    return findings.summary
+
+
+def judge(
+    lake: Lake,
+    terms: GameTerms,
+    dataset: tuple[str, Profile],
+    reference: tuple[str, Profile],
+    shifts: pd.DataFrame,
+    suite: suites.Suite,
+) -> Findings:
+    """Have the suite judge the shifts that were measured, in one window or several, and store them."""
+    (name, current_profile), (reference_name, reference_profile) = dataset, reference
     is_item = shifts.kind.isin(ITEM_KINDS)
-    shifts["item"] = shifts.item.mask(is_item, shifts.item[is_item].map(terms.item_name))
+    shifts = shifts.assign(item=shifts.item.mask(is_item, shifts.item[is_item].map(terms.item_name)))
+    shifts, verdicts = flag(shifts, suite, suites.docs_folder(lake, terms.game, name, "shift"))
+    failed = [verdict for verdict in verdicts if not verdict.success]
+    # Of a thing's windows, the first stands for it, unless only a later one is flagged.
+    latest = shifts.sort_values("is_shifted", ascending=False, kind="stable").drop_duplicates(shift.KEY).sort_index()
     unseen = _unseen(reference_profile, current_profile)
 
-    verdicts = suites.judge(_evidence_by_kind(shifts), suite, suites.docs_folder(lake, terms.game, name, "shift"))
-    failed = [verdict for verdict in verdicts if not verdict.success]
-    shifts["is_shifted"] = shifts.index.isin([row for verdict in failed for row in verdict.unexpected])
-    shifts["is_unseen"] = shifts.kind == "unseen"
-    has_shifted = bool(failed)
-
     context = {"game": terms.game, "dataset": name, "reference": reference_name}
-    rows = pd.concat([shifts, _affected_rows(unseen)], ignore_index=True)
-    lake.writer(DRIFT).replace(rows.assign(run_id=lake.run.id, **context), **context)
+    affected = _affected_rows(unseen).assign(**shifts.iloc[0].filter(like="window"))
+    history = pd.concat([shifts, affected]).assign(run_id=lake.run.id, checked_at=datetime.now(UTC), **context)
+    lake.writer(DRIFT_HISTORY).append(history)
+    lake.writer(DRIFT).replace(pd.concat([latest, affected]).assign(run_id=lake.run.id, **context), **context)
     counts = [len(verdict.unexpected) for verdict in verdicts]
     suites.record(lake, verdicts, counts, suite=suite["name"], element_count=len(shifts), **context)
     details = {
-        "shifted": has_shifted,
+        "shifted": bool(failed),
         "unseen": len(unseen.commonest_first),
         "rows_with_unseen": int(unseen.rows),
-        "flagged": shifts.kind[shifts.is_shifted].value_counts().to_dict(),
+        "flagged": latest.kind[latest.is_shifted].value_counts().to_dict(),
     }
     lake.run.details.update(details)
 
-    outcome = "SHIFTED" if has_shifted else "no shift"
-    lines = [f"{name} against {reference_name}: {outcome}", *_unseen_lines(unseen, terms), *_shift_lines(shifts, terms)]
+    lines = [*_unseen_lines(unseen, terms), *_shift_lines(latest, terms)]
     # An expectation on a whole column fails without flagging any row.
     lines += [f"  failed: {verdict.expectation}" for verdict in failed if not verdict.unexpected]
-    if has_shifted:
-        lines.append(f"  {terms.remedy} Details are in ops.drift.")
-    text = "\n".join(lines)
-    if fail_on_shift and any(verdict.blocks for verdict in failed):
-        raise DataRefused(f"{name} has shifted from {reference_name}, and --fail-on-shift is set", text)
-    return Summary(text, details)
+    heading = f"{name} against {reference_name}: {'SHIFTED' if failed else 'no shift'}"
+    advice = [f"  {terms.remedy} Details are in ops.drift."] if failed else []
+    summary = Summary("\n".join([heading, *lines, *advice]), details)
+    return Findings(summary, lines if failed else [], any(verdict.blocks for verdict in failed))
+
+
+def flag(shifts: pd.DataFrame, suite: suites.Suite, docs: Location) -> tuple[pd.DataFrame, list[suites.Verdict]]:
+    """The shifts with `is_shifted` and `is_unseen`, and the suite's verdicts."""
+    verdicts = suites.judge(_evidence_by_kind(shifts), suite, docs)
+    flagged = [row for verdict in verdicts if not verdict.success for row in verdict.unexpected]
+    return shifts.assign(is_shifted=shifts.index.isin(flagged), is_unseen=shifts.kind == "unseen"), verdicts
 
 
 def _evidence_by_kind(shifts: pd.DataFrame) -> pd.DataFrame:

@@ -13,9 +13,11 @@ import pandas as pd
 from scipy import special
 
 from matchlake.quality.profile import ANY_ZONE, Profile, items, of_kind, total
+from matchlake.quality.sequential import anytime_p_value
 
 KINDS = ("unseen", "vanished", "changed", "rate", "divergence", "feature", "order")
-COLUMNS = ["kind", "zone", "item", "reference_value", "value", "count", "effect", "p_value", "detail"]
+KEY = ["kind", "zone", "item"]
+COLUMNS = [*KEY, "reference_value", "value", "count", "effect", "p_value", "detail"]
 # The family-wise error rate: the probability that a check finds anything between two samples of the same games.
 FALSE_ALARM_RATE = 0.01
 # A rate that moves by less than this share of rows is no news, whatever the ratio.
@@ -29,8 +31,13 @@ DescribeVariant = Callable[[str, int], str | None]
 SampleSize = np.ndarray | float
 
 
-def measure(reference: Profile, current: Profile, describe_variant: DescribeVariant) -> pd.DataFrame:
-    """One row for each thing compared. Its `evidence` is its `effect`, or 0 where sampling could explain that."""
+def measure(
+    reference: Profile, current: Profile, describe_variant: DescribeVariant, windows: int | None = None
+) -> pd.DataFrame:
+    """One row for each thing compared. Its `evidence` is its `effect`, or 0 where sampling could explain that.
+
+    If the comparison is repeated as games arrive, give the number of `windows` that `current` was chosen from.
+    """
     parts = [
         *_presence_shifts(reference, current),
         _order_shifts(reference, current),
@@ -39,6 +46,9 @@ def measure(reference: Profile, current: Profile, describe_variant: DescribeVari
         _feature_shifts(reference, current),
     ]
     shifts = pd.concat([part for part in parts if len(part)], ignore_index=True).reindex(columns=COLUMNS)
+    if windows:
+        games_before, games_after = total(reference, "games"), total(current, "games")
+        shifts["p_value"] = repeated(shifts.p_value.to_numpy(float), games_before, games_after, windows)
     # The Bonferroni correction.
     test_count = shifts.p_value.count()
     shifts["p_value"] = (shifts.p_value * test_count).clip(upper=1)
@@ -54,6 +64,17 @@ def g_test(before: np.ndarray, after: np.ndarray, size_before: SampleSize, size_
     pooled = (before * size_before + after * size_after) / (size_before + size_after)
     statistic = 2 * size_before * _bernoulli_kl(before, pooled) + 2 * size_after * _bernoulli_kl(after, pooled)
     return special.chdtrc(1, np.maximum(np.nan_to_num(statistic, posinf=0), 0))
+
+
+def repeated(p_value: np.ndarray, games_before: float, games_after: SampleSize, windows: int) -> np.ndarray:
+    """A test's p-value, if it is made again after every game, and in so many windows."""
+    effective_games = games_before * games_after / (games_before + games_after)
+    return anytime_p_value(p_value, effective_games) * windows
+
+
+def rate_effect(before: np.ndarray, after: np.ndarray, rows: SampleSize) -> np.ndarray:
+    """The log2 ratio of two shares, without its sign. A share of zero counts as half a row, which keeps it finite."""
+    return np.abs(np.log2(np.maximum(after, 0.5 / rows) / np.maximum(before, 0.5 / rows)))
 
 
 def _bernoulli_kl(p: np.ndarray, q: np.ndarray) -> np.ndarray:
@@ -97,10 +118,8 @@ def _presence_shifts(reference: Profile, current: Profile) -> list[pd.DataFrame]
     vanished = vanished.assign(kind="vanished", effect=vanished.reference_value)
 
     rates = shares[in_reference & in_current & ~is_any_zone]
-    # A share of zero counts as half a row, which keeps the ratio finite.
-    min_share = 0.5 / min(total(reference, "rows"), total(current, "rows"))
-    ratio = rates.value.clip(min_share) / rates.reference_value.clip(min_share)
-    rates = rates.assign(kind="rate", effect=np.abs(np.log2(ratio)))
+    rows = min(total(reference, "rows"), total(current, "rows"))
+    rates = rates.assign(kind="rate", effect=rate_effect(rates.reference_value, rates.value, rows))
     return [unseen, vanished, rates]
 
 

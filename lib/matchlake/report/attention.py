@@ -1,5 +1,6 @@
 """The report's lead: what shifted, and what else a person should look at."""
 
+import json
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,8 @@ from pyspark.sql import functions as F
 from matchlake.games import GAMES
 from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.lake import Lake
+from matchlake.pipeline import alerts
+from matchlake.pipeline.notes import load_all
 from matchlake.quality.drift import DRIFT
 from matchlake.quality.profile import model_id_of
 from matchlake.report import charts
@@ -35,11 +38,19 @@ def notes(lake: Lake, runs: pd.DataFrame, compared: list[dict[str, Any]], models
         for game, model in models.items()
         if model["is_leaky"]
     ]
-    return _failed_runs(runs) + _shifts(compared, models) + leaky + _quarantined(lake)
+    open_alerts = alerts.still_open(lake.read_records(alerts.ALERTS))
+    alerted = [f"{alerts.title(alert)}. {alert['message']}" for alert in open_alerts]
+    # Where a pipeline runs, its alerts tell what still holds.
+    watched = {(noted.game, noted.dataset) for noted in load_all(lake)}
+    unwatched = [check for check in compared if (check["game"], check["dataset"]) not in watched]
+    return alerted + _failed_runs(runs, bool(watched)) + _shifts(unwatched, models) + leaky + _quarantined(lake)
 
 
-def _failed_runs(runs: pd.DataFrame) -> list[str]:
+def _failed_runs(runs: pd.DataFrame, has_pipelines: bool) -> list[str]:
     latest = runs.dropna(subset="job").drop_duplicates(["job", "dataset"])
+    if has_pipelines:
+        is_step = latest.details.fillna("{}").map(lambda details: "is_step" in json.loads(details))
+        latest = latest[(latest.job != "run") & ~is_step.astype(bool)]
     sentences = []
     for run in latest[latest.status != "succeeded"].head(MAX_NOTES_OF_A_KIND).itertuples():
         job = f"{run.job} of {run.dataset}" if pd.notna(run.dataset) else run.job

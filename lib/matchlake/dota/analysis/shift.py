@@ -5,17 +5,14 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from matchlake.dota.analysis.draft_counts import count_batch
 from matchlake.dota.heroes import Roster
-from matchlake.dota.selection import select
 from matchlake.dota.tables import GAME
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.quality import drift, suites
-from matchlake.quality.profile import Profile, counts, items, of_model, profile
+from matchlake.quality.profile import Profile, counts, items, profile
 
 
 def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Profile:
@@ -32,27 +29,21 @@ def training_profile(recent: DataFrame, heroes: np.ndarray) -> Profile:
     return pd.concat([profile_of(recent), known], ignore_index=True)
 
 
-def check_later_matches(
-    lake: Lake, dataset: str, after_id: int, model: StoredModel, suite: suites.Suite, fail_on_shift: bool
-) -> Summary:
-    """Check the dataset's matches after this one against the model's training data."""
-    with suites.preloading(lake):
-        later = select(lake, [dataset]).where(F.col("match_id") > after_id)
-        return check(lake, dataset, later, of_model(model), suite, fail_on_shift)
-
-
-def check(
-    lake: Lake, name: str, matches: DataFrame, reference: tuple[str, Profile], suite: suites.Suite, fail_on_shift: bool
-) -> Summary:
-    """Check the matches for shift against a reference, which is a name and its profile."""
+def terms(lake: Lake) -> drift.GameTerms:
     hero_names = Roster.of(lake).names
-    terms = drift.GameTerms(
+    return drift.GameTerms(
         GAME,
         items="heroes",
         rows="matches",
         remedy="Retrain through the newest matches.",
         item_name=lambda hero_id: hero_names[int(hero_id)],
     )
+
+
+def check(
+    lake: Lake, name: str, matches: DataFrame, reference: tuple[str, Profile], suite: suites.Suite, fail_on_shift: bool
+) -> Summary:
+    """Check the matches for shift against a reference, which is a name and its profile."""
     _, reference_profile = reference
     current = profile_of(matches, known=items(reference_profile))
-    return drift.check(lake, terms, (name, current), reference, suite, fail_on_shift)
+    return drift.check(lake, terms(lake), (name, current), reference, suite, fail_on_shift)

@@ -3,50 +3,42 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pyspark.sql import DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.model.drafts import Drafts
 from matchlake.dota.selection import MAX_MATCHES, collect_drafts, select, title
 from matchlake.dota.training import metrics
 from matchlake.dota.training.baseline import Baseline
-from matchlake.game import Comparison
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.publishing import METRICS
-from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.models.registry import StoredModel, unpack
 from matchlake.lake.summary import Summary
 
 MAX_MATCH_ID = 2**63 - 1
+TRAINED_ON = "trained_on.npz"
 
 
-def later_than(matches: DataFrame, *models: StoredModel) -> Drafts:
-    """The matches that are later than all of these models' training data."""
-    newest_ids = [model.manifest["newest_match_id"] for model in models]
+def is_later_than(model: StoredModel) -> Column:
+    """Whether a match was played after the model's training data."""
+    newest_id = model.manifest["newest_match_id"]
     # Nothing can be shown to be later than drafts that had no ids.
-    cutoff = max(newest_ids) if min(newest_ids) > 0 else MAX_MATCH_ID
-    return collect_drafts(matches.where(F.col("match_id") > cutoff))
+    return F.col("match_id") > (newest_id if newest_id > 0 else MAX_MATCH_ID)
 
 
-def compare(lake: Lake, datasets: Sequence[str], models: Sequence[StoredModel], min_games: int) -> Comparison:
-    """Several models side by side, by mean reciprocal rank on the matches that are later than all of them."""
-    drafts = later_than(select(lake, datasets), *models)
-
-    def loss(model: DraftModel) -> float:
-        ranks = [metrics.ranks(model.logits, model.heroes, drafts, task) for task in metrics.TASKS]
-        return float(1 - np.mean([np.nanmean(1 / rank) for rank in ranks]))
-
-    losses = [loss(DraftModel.load(model)) for model in models] if len(drafts) >= min_games else []
-    return Comparison(len(drafts), "1 - MRR", losses)
+def trained_ids(model: StoredModel) -> np.ndarray | None:
+    """The matches that the model was trained on. A model from lake format 1 does not say."""
+    file = model.folder / TRAINED_ON
+    return unpack(file.read())["match_id"] if file.exists() else None
 
 
 def evaluate(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, stored: StoredModel) -> Summary:
     """Measure a model on the later matches of a selection, and store the result in `ops.metrics`."""
     name = title(datasets, patches)
     matches = select(lake, datasets, patches)
-    drafts = later_than(matches, stored)
+    drafts = collect_drafts(matches.where(is_later_than(stored)))
     if len(drafts) == 0:
         raise MatchlakeError(
             f"{name} has no match later than model {stored.id} was trained on; "

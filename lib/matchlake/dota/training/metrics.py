@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import DraftModel
@@ -17,6 +18,8 @@ RANKING_METRICS = ["top_1", "top_5", "top_10", "mrr"]
 BATCH_MATCHES = 250
 MIN_MATCHES_FOR_INTERVAL = 10
 ROLE_FOLDS = 5
+# What log loss charges for a hero that the model does not know.
+MIN_PROBABILITY = 1e-7
 # Gives scores of shape (drafts, questions, heroes); higher is better.
 Scorer = Callable[[Questions], np.ndarray]
 
@@ -51,6 +54,32 @@ def ranks(scorer: Scorer, heroes: np.ndarray, drafts: Drafts, task: str) -> np.n
         questions = TASKS[task](drafts[start : start + BATCH_MATCHES])
         batches.append(_target_ranks(scorer(questions), questions.target, heroes))
     return np.concatenate(batches)
+
+
+def sums_by_match(model: DraftModel, drafts: Drafts) -> pd.DataFrame:
+    """For each match: its next choices as `rows`, and the sums of `top_5`, `log_loss` and `loss` over them.
+
+    `loss` is one less the match's mean reciprocal rank, averaged over both tasks.
+    """
+    batches = []
+    for start in range(0, len(drafts), BATCH_MATCHES):
+        batch = drafts[start : start + BATCH_MATCHES]
+        questions = next_choices(batch)
+        logits = model.logits(questions)
+        next_ranks = _target_ranks(logits, questions.target, model.heroes)
+        team_ranks = ranks(model.logits, model.heroes, batch, "complete_team")
+        is_asked = ~np.isnan(next_ranks)
+        is_chosen = questions.target[..., None] == model.heroes
+        probability = (special.softmax(logits, axis=2) * is_chosen).sum(axis=2)
+        mrr = (np.nanmean(1 / next_ranks, axis=1) + np.nanmean(1 / team_ranks, axis=1)) / 2
+        sums = {
+            "rows": is_asked.sum(axis=1),
+            "top_5": (next_ranks <= 5).sum(axis=1),
+            "log_loss": -np.log(probability.clip(MIN_PROBABILITY)).sum(axis=1, where=is_asked),
+            "loss": (1 - mrr) * is_asked.sum(axis=1),
+        }
+        batches.append(pd.DataFrame(sums, dtype=float))
+    return pd.concat(batches, ignore_index=True)
 
 
 def role_accuracy(model: DraftModel, roster: Roster) -> tuple[float, int] | None:

@@ -16,10 +16,12 @@ from matchlake.dota.selection import collect_drafts, select, title
 from matchlake.dota.tables import GAME, MATCHES
 from matchlake.dota.training import metrics, results
 from matchlake.dota.training.baseline import Baseline
+from matchlake.dota.training.evaluation import TRAINED_ON
 from matchlake.dota.training.recipes import RECIPES
 from matchlake.lake.errors import TooLittleData
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.publishing import METRICS, NewModel
+from matchlake.lake.models.registry import pack
 from matchlake.lake.preloading import importing
 from matchlake.lake.summary import Summary
 from matchlake.quality.profile import PROFILE_FILE
@@ -101,5 +103,6 @@ def _model_files(model: DraftModel, drafts: Drafts, matches: DataFrame) -> dict[
         **model.files(),
         **Baseline.of(drafts, model.heroes).files(),
         **scouting.TeamStats.of(drafts, model.heroes).files(),
+        TRAINED_ON: pack({"match_id": drafts.match_id}),
         PROFILE_FILE: shift.training_profile(recent, model.heroes).to_parquet(),
     }

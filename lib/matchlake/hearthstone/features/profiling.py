@@ -45,7 +45,7 @@ def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = N
     """
     sampling_interval = max(rows // FEATURE_SAMPLE_ROWS, 1)
     is_sampled = F.pmod(F.xxhash64("gamestate_id"), F.lit(sampling_interval)) == 0
-    count = partial(_count_batch, known=known)
+    count = partial(count_batch, known=known, sample_weight=sampling_interval)
     return profile(features, count, [*CARD_COLUMNS, "game_id", *NUMERIC], [is_sampled.alias("is_sampled")])
 
 
@@ -79,7 +79,8 @@ def _usual_variants(training: Profile) -> pd.Series:
     return best_last.groupby("item").variant.last()
 
 
-def _count_batch(batch: pa.RecordBatch, known: Collection[str] | None) -> Iterator[pa.Table]:
+def count_batch(batch: pa.RecordBatch, known: Collection[str] | None, sample_weight: int = 1) -> Iterator[pa.Table]:
+    """A batch's counts. A sampled row counts `sample_weight` times, so that profiles of any sizes add up."""
     cards = Cards.from_features(batch)
     variants = np.ascontiguousarray(cards.stats[:, VARIANT_STATS]).view(np.int64)[:, 0]
     zones = cards.stats[:, ZONE]
@@ -93,11 +94,11 @@ def _count_batch(batch: pa.RecordBatch, known: Collection[str] | None) -> Iterat
     yield counts("hero", hero_counts, variant=heroes)
 
     values = to_matrix(batch.select(CONTINUOUS_FEATURES).filter(batch["is_sampled"]))
-    yield _histograms(values)
-    yield counts("sum", values.sum(axis=0, dtype=float), item=CONTINUOUS_FEATURES)
+    yield _histograms(values, sample_weight)
+    yield counts("sum", sample_weight * values.sum(axis=0, dtype=float), item=CONTINUOUS_FEATURES)
 
 
-def _histograms(values: np.ndarray) -> pa.Table:
+def _histograms(values: np.ndarray, weight: int) -> pa.Table:
     """The occupied bins of each continuous feature."""
     zero_bin = HISTOGRAM_BINS // 2
     # Whole numbers near zero have a bin each; further out the bins widen.
@@ -108,4 +109,4 @@ def _histograms(values: np.ndarray) -> pa.Table:
     occupied = np.flatnonzero(histogram)
     feature_index, bin_index = np.divmod(occupied, HISTOGRAM_BINS)
     names = np.array(CONTINUOUS_FEATURES)[feature_index]
-    return counts("histogram", histogram[occupied], item=names, variant=bin_index)
+    return counts("histogram", weight * histogram[occupied], item=names, variant=bin_index)

@@ -66,28 +66,25 @@ def unscored(lake: Lake, dataset: str, model: StoredModel) -> Unscored | None:
     return Unscored(regroup(remaining, FEATURES.key), count) if count else None
 
 
-def score(
-    lake: Lake, dataset: str, model: StoredModel, suite: suites.Suite, fail_on_shift: bool, only_new: bool = False
-) -> Summary:
-    """Check the dataset (or only its unscored rows) against the model's training data, then score what is due."""
-    total = lake.require(SNAPSHOTS, [dataset])[dataset]
+def score_unscored(lake: Lake, dataset: str, model: StoredModel) -> int:
+    """Store the predictions that the dataset lacks, and give their number."""
     pending = unscored(lake, dataset, model)
-    count = pending.count if pending else 0
-    details = {"model_id": model.id, "scored": count}
-    lake.run.details.update(details)
-    if only_new and not pending:
-        return Summary(f"{dataset}: nothing new to score", details)
-    if only_new and pending:
-        checked, checked_count = pending.features, count
-    else:
-        checked, checked_count = lake.scan(FEATURES, addresses=True, dataset=dataset), total
+    if not pending:
+        return 0
+    log.info("Scoring %s snapshots", f"{pending.count:,}")
+    lake.writer(PREDICTIONS).append(predict(pending.features, model))
+    return pending.count
 
-    log.info("Checking %s snapshots against the model's training data", f"{checked_count:,}")
+
+def score(lake: Lake, dataset: str, model: StoredModel, suite: suites.Suite, fail_on_shift: bool) -> Summary:
+    """Check the dataset against the model's training data, then score what is due."""
+    total = lake.require(SNAPSHOTS, [dataset])[dataset]
+    lake.run.details["model_id"] = model.id
+    features = lake.scan(FEATURES, addresses=True, dataset=dataset)
+    log.info("Checking %s snapshots against the model's training data", f"{total:,}")
     with suites.preloading(lake):
-        check = shift.check(lake, dataset, checked, checked_count, profile.of_model(model), suite, fail_on_shift)
-    if pending:
-        log.info("Scoring %s snapshots", f"{count:,}")
-        lake.writer(PREDICTIONS).append(predict(pending.features, model))
-    earlier = f" ({checked_count - count:,} had been already)" if checked_count > count else ""
+        check = shift.check(lake, dataset, features, total, profile.of_model(model), suite, fail_on_shift)
+    count = lake.run.details["scored"] = score_unscored(lake, dataset, model)
+    earlier = f" ({total - count:,} had been already)" if total > count else ""
     text = f"{check.text}\n{dataset}: scored {count:,} snapshots with model {model.id}{earlier}"
-    return Summary(text, check.details | details)
+    return Summary(text, check.details | {"model_id": model.id, "scored": count})

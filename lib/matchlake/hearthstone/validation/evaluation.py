@@ -6,7 +6,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.scoring.predictions import predict, unscored
+from matchlake.hearthstone.scoring.predictions import score_unscored
 from matchlake.hearthstone.tables import CURVES, FEATURES, PREDICTIONS
 from matchlake.hearthstone.validation import binning, leakage, metrics, splits
 from matchlake.lake.errors import MatchlakeError
@@ -33,8 +33,7 @@ def evaluate(lake: Lake, datasets: Sequence[str], model: StoredModel) -> Summary
             "evaluate on other games, or see the validation figures in ops.metrics"
         )
     for dataset in dict.fromkeys(datasets):
-        if pending := unscored(lake, dataset, model):
-            lake.writer(PREDICTIONS).append(predict(pending.features, model))
+        score_unscored(lake, dataset, model)
 
     predictions = lake.scan(PREDICTIONS, dataset=list(datasets), model_id=model.id)
     scored = test_rows.join(predictions, FEATURES.key, "inner").withColumnRenamed("win_probability", "probability")

@@ -20,16 +20,17 @@ def save_training_keys(folder: Location, rows: DataFrame) -> None:
     )
 
 
-def exclude_training_games(rows: DataFrame, model: StoredModel) -> DataFrame:
+def exclude_training_games(rows: DataFrame, model: StoredModel, came_later: bool = False) -> DataFrame:
     """The feature rows from games that the model was not trained on.
 
     A game id settles it. Without one, a dataset that the model was trained on, or that repeats turns from its
-    training, may hold the rest of those games anywhere in their matchups, so only other matchups are safe.
+    training, may hold the rest of those games anywhere in their matchups, so only other matchups are safe. Rows that
+    `came_later` than the model are in doubt only if they repeat its turns.
     """
     training_keys = rows.sparkSession.read.schema(KEYS_SCHEMA).parquet((model.folder / FOLDER).spark_glob)
     signatures = training_keys.select("turn_signature").dropna()
     overlapping = _datasets_repeating(rows, signatures)
-    is_suspect = F.col("dataset").isin(overlapping + model.manifest["datasets"])
+    is_suspect = F.col("dataset").isin(overlapping if came_later else overlapping + model.manifest["datasets"])
     rows = _exclude_by_id_or_matchup(rows, training_keys, is_suspect)
     if overlapping:  # The same games may have been given other ids.
         rows = _exclude_by_signature(rows, signatures, is_suspect)

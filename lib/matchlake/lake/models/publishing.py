@@ -1,6 +1,7 @@
 """Publishing and pinning models."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -62,6 +63,18 @@ def pin(lake: Lake, game: str, model_id: str | None) -> None:
     mark_current(lake)
 
 
+def pin_for(lake: Lake, game: str, datasets: Sequence[str], model_id: str | None) -> None:
+    """Make this model the champion of these datasets; with None, they follow the game's current model again."""
+    before = registry.champions(lake, game)
+    champions = {dataset: champion for dataset, champion in before.items() if dataset not in datasets}
+    if model_id:
+        champions |= dict.fromkeys(datasets, model_id)
+    if champions != before:
+        lake.run.lock.verify()
+        registry.champions_file(lake, game).write_note(champions)
+        mark_current(lake)
+
+
 def drop(lake: Lake, model: registry.StoredModel) -> None:
     """Delete a model, with its rows in every table."""
     for table in tables_with("model_id"):
@@ -82,8 +95,14 @@ def remove_unfinished(lake: Lake) -> None:
 
 
 def mark_current(lake: Lake) -> None:
-    """Bring `ops.models.is_current`, which SQL users see, in line with the model folders."""
+    """Bring `is_current` and `champion_of` in `ops.models`, which SQL users see, in line with the model folders."""
     current = {registry.current_id(lake, game) for game in registry.games(lake)}
-    rows = lake.read_records(MODELS)
-    if wrong := [row for row in rows if row["is_current"] != (row["model_id"] in current)]:
-        lake.writer(MODELS).upsert([row | {"is_current": not row["is_current"]} for row in wrong])
+    champions = [pair for game in registry.games(lake) for pair in sorted(registry.champions(lake, game).items())]
+    corrected = []
+    for row in lake.read_records(MODELS):
+        datasets = [dataset for dataset, model_id in champions if model_id == row["model_id"]]
+        marked = row | {"is_current": row["model_id"] in current, "champion_of": datasets or None}
+        if marked != row:
+            corrected.append(marked)
+    if corrected:
+        lake.writer(MODELS).upsert(corrected)

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,15 @@ from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.location import Location
 from matchlake.lake.run_ids import is_run_id
+from matchlake.lake.tables.schema import Table
 
 log = logging.getLogger(__name__)
 
 # Written last: a folder without it is no model.
 MANIFEST = "model.json"
+# A model that a scheduled run trained is a challenger until it has this file.
+VERDICT = "verdict.json"
+CONTESTS = Table("ops.contests")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,11 @@ class StoredModel:
     game: str
     folder: Location
     manifest: dict[str, Any]
+
+    @property
+    def pipeline(self) -> str | None:
+        """The dataset whose scheduled run trained it; None if it was trained by hand."""
+        return self.manifest["datasets"][0] if self.manifest["settings"]["scheduled"] else None
 
 
 def folder_of(lake: LakeFolder, game: str, model_id: str) -> Location:
@@ -41,6 +51,13 @@ def model_ids(lake: LakeFolder, game: str) -> list[str]:
     return [folder.name for folder in _folders(lake, game) if (folder / MANIFEST).exists()]
 
 
+def newest_first(lake: LakeFolder, game: str) -> Iterator[StoredModel]:
+    """The game's whole models, each read only when it is asked for."""
+    for folder in reversed(_folders(lake, game)):
+        if (folder / MANIFEST).exists():
+            yield _read(game, folder)
+
+
 def unfinished(lake: LakeFolder) -> list[Location]:
     """The folders of models that a killed run was writing or dropping."""
     return [folder for game in games(lake) for folder in _folders(lake, game) if not (folder / MANIFEST).exists()]
@@ -55,10 +72,19 @@ def pin_file(lake: LakeFolder, game: str) -> Location:
     return lake.root / "models" / f"{game}.pin"
 
 
-def current_id(lake: LakeFolder, game: str) -> str | None:
-    """The pinned model, else the newest."""
-    newest_first = (folder.name for folder in reversed(_folders(lake, game)) if (folder / MANIFEST).exists())
-    return pinned(lake, game) or next(newest_first, None)
+def champions(lake: LakeFolder, game: str) -> dict[str, str]:
+    """By dataset, the model that is pinned for that dataset alone."""
+    return champions_file(lake, game).read_note()
+
+
+def champions_file(lake: LakeFolder, game: str) -> Location:
+    return lake.root / "models" / f"{game}.champions.json"
+
+
+def current_id(lake: LakeFolder, game: str, dataset: str | None = None) -> str | None:
+    """The dataset's champion, else the game's pinned model, else its newest."""
+    champion = champions(lake, game).get(dataset) if dataset else None
+    return champion or pinned(lake, game) or next((model.id for model in newest_first(lake, game)), None)
 
 
 def load(lake: LakeFolder, game: str, model_id: str | None = None) -> StoredModel:
@@ -67,8 +93,7 @@ def load(lake: LakeFolder, game: str, model_id: str | None = None) -> StoredMode
     model_id = model_id or current_id(lake, game)
     if not model_id:
         raise UsageError(f"{lake.root} has no {game} model yet; run `matchlake {game} train`")
-    folder = folder_of(lake, game, model_id)
-    return StoredModel(model_id, game, folder, json.loads((folder / MANIFEST).read()))
+    return _read(game, folder_of(lake, game, model_id))
 
 
 def find(lake: LakeFolder, model_id: str) -> StoredModel:
@@ -79,8 +104,10 @@ def find(lake: LakeFolder, model_id: str) -> StoredModel:
     raise UsageError(f"there is no model {model_id!r} in {lake.root}; see `matchlake models list`")
 
 
-def use(lake: LakeFolder, game: str, model_id: str | None) -> StoredModel:
-    """Load a model for a command, and say which."""
+def use(lake: LakeFolder, game: str, model_id: str | None, datasets: Sequence[str] = ()) -> StoredModel:
+    """Load a model for a command, and say which. By default it is the current one for the first of the datasets."""
+    if datasets and not model_id:
+        model_id = current_id(lake, game, datasets[0])
     model = load(lake, game, model_id)
     log.info("Using model %s", model.id)
     return model
@@ -95,6 +122,10 @@ def pack(arrays: dict[str, np.ndarray]) -> bytes:
 
 def unpack(content: bytes) -> dict[str, np.ndarray]:
     return dict(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def _read(game: str, folder: Location) -> StoredModel:
+    return StoredModel(folder.name, game, folder, json.loads((folder / MANIFEST).read()))
 
 
 def _folders(lake: LakeFolder, game: str) -> list[Location]:

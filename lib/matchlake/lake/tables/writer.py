@@ -21,7 +21,7 @@ from pyspark.sql import DataFrame, DataFrameWriter
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
-from matchlake.lake.errors import DataRefused, MatchlakeError, describe
+from matchlake.lake.errors import MatchlakeError, WriteForbidden, describe
 from matchlake.lake.spark.frames import matching, spark_schema, sql_text
 from matchlake.lake.spark.guard import only_while
 from matchlake.lake.spark.session import temporary_defaults
@@ -269,7 +269,7 @@ class TableWriter:
                 if "DELTA_CANNOT_MODIFY_APPEND_ONLY" in str(error):
                     raise self._append_only_error() from error
                 if rule := FORBIDDEN.search(str(error)):
-                    raise DataRefused(f"a rule on {self.table.name} forbids this write: {rule[1][:300]}") from error
+                    raise WriteForbidden(f"a rule on {self.table.name} forbids this write: {rule[1][:300]}") from error
                 if not isinstance(error, CommitFailedError) and not CONFLICT.search(str(error)):
                     raise
                 conflict = error
@@ -286,8 +286,8 @@ class TableWriter:
         no_rows = reader.read_files(self._lake.spark, self._folder, [], spark_schema(self.table.delta))
         no_rows.write.format("delta").mode("append").option("mergeSchema", True).save(self._folder.spark_uri)
 
-    def _append_only_error(self) -> DataRefused:
-        return DataRefused(
+    def _append_only_error(self) -> WriteForbidden:
+        return WriteForbidden(
             f"{self.table.name} is append-only, and this job must change rows in it; set its delta.appendOnly to false"
         )
 

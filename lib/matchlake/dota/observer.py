@@ -1,0 +1,80 @@
+"""Dota's part in watching a model: which matches are new to it, and how it did on them."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.dota.analysis import shift
+from matchlake.dota.model.draft_model import DraftModel
+from matchlake.dota.selection import collect_drafts, select
+from matchlake.dota.tables import MATCHES
+from matchlake.dota.training import metrics
+from matchlake.dota.training.evaluation import is_later_than, trained_ids
+from matchlake.lake.derived.arrivals import Arrivals
+from matchlake.lake.models.registry import StoredModel
+from matchlake.quality.drift import GameTerms
+from matchlake.quality.observer import Metric, NewRows, Observer, Outcomes, Size
+from matchlake.quality.profile import Profile
+from matchlake.quality.sequential import Mean
+
+BUCKETS = 251
+
+
+class DotaObserver(Observer):
+    table = MATCHES
+    loss_title = "1 - MRR"
+    metric = Metric("top-5", "top_5", {"member": "model", "slice_value": "next_choice", "metric": "top_5"}, True)
+
+    def terms(self) -> GameTerms:
+        return shift.terms(self.lake)
+
+    def new_to(self, model: StoredModel, dataset: str) -> NewRows:
+        matches = self._new_to(model, select(self.lake, [dataset]), [dataset])
+        return NewRows(matches, matches)
+
+    def new_among(self, arrived: Arrivals, model: StoredModel) -> NewRows:
+        matches = self._not_trained_on(arrived.rows().select(*MATCHES.columns), model)
+        return NewRows(matches, matches)
+
+    def test_rows(self, datasets: Sequence[str], champion: StoredModel, challenger: StoredModel) -> DataFrame:
+        matches = self._new_to(challenger, select(self.lake, datasets), datasets)
+        return self._not_trained_on(matches, champion).localCheckpoint(eager=False)
+
+    def size(self, rows: DataFrame) -> Size:
+        count = rows.count()
+        return Size(count, count)
+
+    def profile(self, rows: DataFrame, count: int, known: Collection[str]) -> Profile:
+        return shift.profile_of(rows, known)
+
+    def outcomes(self, rows: DataFrame, model: StoredModel) -> Outcomes:
+        drafts = collect_drafts(rows)
+        buckets = pd.util.hash_array(drafts.match_id) % BUCKETS
+        sums = metrics.sums_by_match(DraftModel.load(model), drafts)
+        return sums.assign(bucket=buckets.astype(np.int64), bin=0).groupby(["bucket", "bin"]).sum()
+
+    def figures(self, outcomes: Outcomes) -> dict[str, float]:
+        figures: dict[str, float] = {}
+        for name in ("log_loss", "top_5"):
+            figures |= Mean.of(outcomes[name], outcomes.rows).as_columns(name)
+        return figures
+
+    def _new_to(self, model: StoredModel, matches: DataFrame, datasets: Sequence[str]) -> DataFrame:
+        """Those that were played after its training data, and those that came late, with a lower id or none."""
+        later = matches.where(is_later_than(model))
+        arrived = self.since_training(model, datasets)
+        if not arrived:
+            return later
+        late = matches.where(~is_later_than(model)).join(arrived.rows().select("match_id"), "match_id", "left_semi")
+        return later.unionByName(self._not_trained_on(late, model))
+
+    def _not_trained_on(self, matches: DataFrame, model: StoredModel) -> DataFrame:
+        """A match that is new to one dataset may have been in another."""
+        ids = trained_ids(model)
+        if ids is None:
+            return matches.where(is_later_than(model))
+        return matches.join(F.broadcast(self.lake.to_spark(pa.table({"match_id": ids}))), "match_id", "left_anti")

@@ -1,0 +1,67 @@
+"""Measures shift in the profiles that have gathered since a model was trained: in all of them, and in recent ones."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from matchlake.quality import shift
+from matchlake.quality.profile import ANY_ZONE, KEY, Profile, of_kind, total
+from matchlake.quality.windows import Windows
+
+SINCE_TRAINING, RECENT = "since training", "recent"
+RECENT_GAMES = 200
+
+
+def add(windows: Windows, profile: Profile, now: datetime, repeated_games: int = 0) -> None:
+    """Add new rows' profile. `repeated_games` of their games had rows in an earlier one, and must not count twice."""
+    counts = profile.groupby(KEY)["count"].sum()
+    games = total(profile, "games") - repeated_games
+    counts.loc["games", "", "", 0] = games
+    windows.add(counts, games, now)
+
+
+def profile_in(windows: Windows, window: int = -1) -> Profile:
+    counts = windows.counts.iloc[:, window].rename("count").reset_index()
+    return counts[(counts["count"] > 0) | (counts.kind == "sum")]  # A feature's sum may be anything.
+
+
+def measure(reference: Profile, windows: Windows, describe_variant: shift.DescribeVariant) -> pd.DataFrame:
+    """Each thing compared, in the window of everything and in the recent one that has most evidence against it.
+
+    A long quiet past would water a new change down, and a short window is too small to show one in a rare item.
+    """
+
+    def measure_window(window: int, name: str, candidates: int) -> pd.DataFrame:
+        profile = profile_in(windows, window)
+        shifts = shift.measure(reference, profile, describe_variant, candidates)
+        return shifts.assign(window=name, window_start=windows.starts[window], window_rows=total(profile, "rows"))
+
+    everything = len(windows) - 1
+    overall = measure_window(everything, SINCE_TRAINING, 1)
+    usual = min(int(np.searchsorted(windows.games, RECENT_GAMES)), everything)
+    chosen = dict.fromkeys([usual, *_window_of_largest_rate_shift(reference, windows, overall.p_value.count())])
+    recent = [measure_window(window, RECENT, len(windows)) for window in chosen if window != everything]
+    if not recent:
+        return overall
+    strongest = pd.concat(recent).sort_values("evidence", ascending=False, kind="stable")
+    return pd.concat([overall, strongest.drop_duplicates(shift.KEY)], ignore_index=True)
+
+
+def _window_of_largest_rate_shift(reference: Profile, windows: Windows, test_count: int) -> list[int]:
+    """None, unless sampling cannot explain it. Rates alone are quick to test in every window."""
+    counts = windows.counts
+    kinds = counts.index.get_level_values("kind")
+    known = of_kind(reference, "present", "zone", "item").drop(ANY_ZONE, errors="ignore")
+    present = counts[kinds == "present"].droplevel(["kind", "variant"]).reindex(known.index, fill_value=0)
+    rows_before, rows_after = total(reference, "rows"), counts[kinds == "rows"].to_numpy()
+    games_before, games_after = total(reference, "games"), windows.games.clip(1)
+    # These have a row for each item, and a column for each window.
+    before, after = known.to_numpy()[:, None] / rows_before, present.to_numpy() / rows_after
+    p_value = shift.g_test(before, after, games_before, games_after)
+    p_value = shift.repeated(p_value, games_before, games_after, len(windows)) * test_count
+    is_shift = (p_value <= shift.FALSE_ALARM_RATE) & (np.abs(after - before) >= shift.MIN_RATE_CHANGE)
+    if not is_shift.any():
+        return []
+    effects = shift.rate_effect(before, after, np.minimum(rows_before, rows_after)) * is_shift
+    return [int(effects.max(axis=0).argmax())]
