@@ -2,6 +2,7 @@ import os
 
 import pytest
 from opendota_server import OpenDota
+from webhook_server import Webhook
 
 from matchlake.demo import drafts
 from matchlake.dota.ingest.opendota import Client
@@ -17,6 +18,16 @@ for name in ("MATCHLAKE_LAKE", "OPENDOTA_API_KEY"):
 def opendota(monkeypatch):
     monkeypatch.setattr(Client, "minute", 0.05)
     server = OpenDota([*drafts.matches(30, seed=1), *drafts.matches(20, seed=2, patch=1, first_id=1001)])
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """A pipeline file reaches it with `notify = ["${HOOK}"]`."""
+    server = Webhook()
+    monkeypatch.setenv("HOOK", server.url)
     yield server
     server.shutdown()
     server.server_close()

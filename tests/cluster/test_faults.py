@@ -1,7 +1,7 @@
 import signal
 import sys
-from pathlib import Path
 
+import die_at
 import pytest
 from comparing import assert_same_tables, read, statuses
 from records import write
@@ -27,7 +27,7 @@ POINTS = (
 def test_a_driver_killed_at_each_stage_loses_and_duplicates_nothing(start, inputs, local_lake, tmp_path):
     command = ("run", inputs / "pipeline.toml", "--lake", tmp_path)
     for point in POINTS:
-        killed = start(sys.executable, Path(__file__).with_name("die_at.py"), point, *command)
+        killed = start(sys.executable, die_at.__file__, point, *command)
         assert killed.wait() == -signal.SIGKILL, killed.output
         if point == "model.json":
             assert registry.unfinished(LakeFolder(tmp_path))
@@ -46,7 +46,7 @@ def test_a_driver_killed_while_spark_writes_loses_and_duplicates_nothing(start, 
     start("matchlake", "hearthstone", "ingest", unlabelled, "--dataset", "d", "--lake", lake).succeeds()
     command = ("hearthstone", "ingest", "--labels", labels, "--dataset", "d", "--lake", lake)
     for table in ("hearthstone.snapshots", "hearthstone.features"):
-        killed = start(sys.executable, Path(__file__).with_name("die_at.py"), f"spark:{table}", *command)
+        killed = start(sys.executable, die_at.__file__, f"spark:{table}", *command)
         assert killed.wait() == -signal.SIGKILL, killed.output
         assert list(lake.glob(f"{table.replace('.', '/')}/dataset=d/*.parquet")), "Spark had begun to write"
         assert read(lake, table)["decision"].null_count == len(games)
@@ -74,10 +74,7 @@ def test_a_run_on_s3_is_completed_after_a_kill_and_an_outage(start, store, s3_in
     )
     lake = "s3a://matchlake/outage"
     command = ("run", f"{s3_inputs}/pipeline.toml", "--lake", lake)
-    assert (
-        start(sys.executable, Path(__file__).with_name("die_at.py"), "hearthstone.features", *command).wait()
-        == -signal.SIGKILL
-    )
+    assert start(sys.executable, die_at.__file__, "hearthstone.features", *command).wait() == -signal.SIGKILL
 
     interrupted = start("matchlake", *command, SPARK_CONF_DIR=str(tmp_path))
     wait_for(lambda: "Fitting five folds" in interrupted.output)

@@ -1,24 +1,13 @@
 import pytest
 from lakes import column, rows
+from pipelines import open_alerts, runner
 from records import write
 
-from matchlake import api
 from matchlake.demo import card_games, drafts
 from matchlake.hearthstone.validation.splits import is_comparison_holdout
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.models import registry
 from matchlake.lake.tables.schema import Table
-
-
-def runner(lake, tmp_path, text):
-    (tmp_path / "in").mkdir()
-    file = write(tmp_path / "pipeline.toml", [text])
-
-    def run(**options):
-        steps = api.run(lake, "run", pipeline=file, **options).details["steps"]
-        return [f"{step['step']} {step['status']}" for step in steps]
-
-    return run
 
 
 def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
@@ -53,12 +42,15 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
     )
     assert run() == ["ingest done", "score done", "train done", "compare done"]
     assert column(lake, "ops.models", "model_id", is_current=True) == [second]
+    won, lost = sorted(rows(lake, "ops.contests"), key=lambda contest: contest["model_id"])
+    assert (won["outcome"], lost["outcome"], lost["champion_id"]) == ("promoted", "lost", second)
+    assert won["low"] < won["difference"] < won["high"] < 0 < lost["low"]
     assert column(lake, "hearthstone.predictions", "gamestate_id", model_id=second) == column(
         lake, "hearthstone.snapshots", "gamestate_id"
     )
 
 
-def test_a_challenger_waits_for_later_matches_and_a_bad_file_blocks_only_its_step(filled, tmp_path):
+def test_a_challenger_waits_for_later_matches_and_a_refused_file_holds_up_no_other(filled, tmp_path):
     run = runner(
         filled,
         tmp_path,
@@ -68,12 +60,19 @@ def test_a_challenger_waits_for_later_matches_and_a_bad_file_blocks_only_its_ste
     champion = registry.current_id(filled, "dota")
     assert run() == ["check done", "train done", "compare waiting"]
     assert registry.pinned(filled, "dota") == champion
-    write(tmp_path / "in/1.json", drafts.matches(60, seed=5, patch=1, hero_count=52, first_id=2001))
-    assert run()[:3] == ["ingest done", "check done", "compare done"]
-    assert registry.pinned(filled, "dota") == registry.model_ids(filled, "dota")[1]
+    assert "shift" in open_alerts(filled)
 
+    write(tmp_path / "in/1.json", drafts.matches(60, seed=5, patch=1, hero_count=52, first_id=2001))
     (tmp_path / "in/2.json.gz").write_bytes(b"\x1f\x8b")
     with pytest.raises(DataRefused, match="truncated") as refusal:
         run(output="json")
     assert '"status": "blocked"' in refusal.value.findings
-    assert len(rows(filled, "ops.runs", status="blocked")) == 2
+    assert 2060 in column(filled, "dota.matches", "match_id")
+    assert registry.pinned(filled, "dota") == registry.model_ids(filled, "dota")[1]
+    assert "2.json.gz" in open_alerts(filled)["refused_file"]
+
+    assert run() == []
+    assert "refused_file" in open_alerts(filled)
+    (tmp_path / "in/2.json.gz").unlink()
+    run()
+    assert "refused_file" not in open_alerts(filled)

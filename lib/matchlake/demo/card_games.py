@@ -91,8 +91,12 @@ class Side:
 
 def snapshots(games: int, seed: int, cards: int = 24, first_id: int = 1, game_ids: bool = False) -> Iterator[Record]:
     """Labelled snapshots, one before each move of the first player. A larger pool of `cards` adds new ones."""
+    return play([card(number) for number in range(cards)], games, seed, first_id, game_ids)
+
+
+def play(pool: list[Record], games: int, seed: int, first_id: int = 1, game_ids: bool = False) -> Iterator[Record]:
+    """`snapshots`, with decks that are drawn from any pool of cards."""
     rng = random.Random(seed)
-    pool = [card(number) for number in range(cards)]
     gamestate_id = first_id
     for game in range(games):
         player = Side(rng.choice(HEROES), rng.choices(pool, k=DECK_SIZE))

@@ -18,8 +18,7 @@ from matchlake.pipeline.steps import Steps
 
 log = logging.getLogger(__name__)
 MAX_FILES_SHOWN = 5
-# The kinds of alert that every run judges. The others are judged whenever the model is applied.
-ALWAYS_JUDGED = (alerts.FAILED_JOB, alerts.REFUSED_FILE, alerts.QUARANTINE_RISE, alerts.QUIET_FEED)
+INPUT_ALERTS = (alerts.REFUSED_FILE, alerts.QUARANTINE_RISE, alerts.QUIET_FEED)
 
 
 class Schedule:
@@ -90,13 +89,14 @@ class Schedule:
             self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self.pipeline.validity_suite))
         with self.steps.isolated("derive"):
             inflow.count(self.pipeline, noted)
+            self._update_alerts(landing.conditions() + inflow.conditions(self.pipeline, noted), INPUT_ALERTS)
             self._use_and_improve_model(noted)
         failures = [
             self._failure(step, f"The {step} step failed: {describe(error)}")
             for step, error in self.steps.errors.items()
             if not isinstance(error, Shifted | FilesRefused)  # These have alerts of their own.
         ]
-        self._update_alerts(failures + landing.conditions() + inflow.conditions(self.pipeline, noted), ALWAYS_JUDGED)
+        self._update_alerts(failures, [alerts.FAILED_JOB])
 
     def _use_and_improve_model(self, noted: notes.Notes) -> None:
         source = self.game.records.table

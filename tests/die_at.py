@@ -16,8 +16,6 @@ from matchlake.command import cli
 from matchlake.lake.location import Location
 from matchlake.lake.tables.writer import TableWriter
 
-POINT = sys.argv.pop(1)
-
 
 def die():
     os.killpg(0, signal.SIGKILL)
@@ -42,6 +40,7 @@ def die_when_spark_writes(table):
 
 
 if __name__ == "__main__":
+    POINT = sys.argv.pop(1)
     if POINT.startswith("spark:"):
         threading.Thread(target=die_when_spark_writes, args=[POINT.removeprefix("spark:")], daemon=True).start()
     for method in ("_create_with", "_commit"):
