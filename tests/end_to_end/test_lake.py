@@ -149,6 +149,17 @@ def test_merged_files_hold_the_same_rows_whoever_merges_them(lake, tmp_path, mon
     assert column(lake, "hearthstone.features", "decision") == [0, 1]
 
 
+def test_some_of_a_merged_files_rows_can_be_read(filled, tmp_path):
+    file = write(tmp_path / "1.json", [snapshot(10**6, hand=[held()], game_id="g")])
+    api.run(filled, "hearthstone ingest", paths=file, dataset="synthetic")
+    assert api.run(filled, "maintain").details["fewer_files"]["hearthstone.features"]
+    edit(filled, "hearthstone.snapshots", "DELETE FROM {} WHERE dataset = 'synthetic' AND gamestate_id = 2")
+    api.run(filled, "maintain")
+    some = filled.read("hearthstone.features").where("dataset = 'synthetic' AND gamestate_id IN (1, 2, 1000000)")
+    assert api.predict(filled, some).count() == 2
+    assert api.feature_matrix(filled, "synthetic")[0].where("fold = 0").count() > 0
+
+
 def test_the_report_shows_what_there_is_and_keeps_names_as_text(demo, lake, tmp_path):
     page = Path(demo.root.path, "report.html").read_text()
     assert all(f'<h2 id="{section}"' in page for section in ("shift", "win-model", "game", "dota", "runs"))

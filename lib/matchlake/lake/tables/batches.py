@@ -82,7 +82,19 @@ def read_file(location: Location, columns: Sequence[str], batch_rows: int = BATC
         lists = [column.path for column in metadata.schema if column.path.partition(".")[2] == "list.element"]
         file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=lists, pre_buffer=not location.is_local)
         for group in range(file.num_row_groups):
-            yield from file.iter_batches(batch_rows, [group], columns, use_threads=False)
+            for batch in file.iter_batches(batch_rows, [group], columns, use_threads=False):
+                schema = pa.schema(_without_views(field) for field in batch.schema)
+                yield batch if schema == batch.schema else batch.cast(schema)
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    """delta-rs marks the texts and bytes of the files that it rewrites as views, which Arrow cannot yet filter."""
+    if pa.types.is_struct(field.type):
+        return field.with_type(pa.struct([_without_views(child) for child in field.type]))
+    if pa.types.is_list(field.type):
+        return field.with_type(pa.list_(_without_views(field.type.value_field)))
+    plain_types = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    return field.with_type(plain_types.get(field.type, field.type))
 
 
 def _by_file(batches: Batches) -> Iterator[tuple[str, pa.Table]]:
