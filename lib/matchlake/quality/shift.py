@@ -201,30 +201,23 @@ def _multinomial_g_test(before: pd.Series, after: pd.Series, size_before: float,
 
 def _feature_shifts(reference: Profile, current: Profile) -> pd.DataFrame:
     """For each feature, the Kolmogorov-Smirnov distance between its two histograms."""
-    games_before, games_after = total(reference, "games"), total(current, "games")
-    sums_before, sums_after = of_kind(reference, "sum", "item"), of_kind(current, "sum", "item")
-    shifts = []
-    for feature, bins in _joined_counts(reference, current, "histogram", "item", "variant").groupby("item"):
-        rows_before = bins.reference_count.sum()
-        rows_after = bins["count"].sum()
-        if rows_before == 0 or rows_after == 0:
-            continue
-        cdf_before = bins.reference_count.cumsum() / rows_before
-        cdf_after = bins["count"].cumsum() / rows_after
-        distance = (cdf_before - cdf_after).abs().max()
-        effective_size = 1 / (1 / min(games_before, rows_before) + 1 / min(games_after, rows_after))
-        mean_before = sums_before[feature] / rows_before
-        mean_after = sums_after[feature] / rows_after
-        shifts.append(
-            {
-                "kind": "feature",
-                "zone": "",
-                "item": feature,
-                "reference_value": mean_before,
-                "value": mean_after,
-                "effect": distance,
-                "p_value": special.kolmogorov(distance * effective_size**0.5),
-                "detail": f"mean {mean_before:.3g} to {mean_after:.3g}",
-            }
-        )
-    return pd.DataFrame(shifts)
+    bins = _joined_counts(reference, current, "histogram", "item", "variant")
+    by_feature = bins.groupby("item")[["reference_count", "count"]]
+    cdfs = by_feature.cumsum() / by_feature.transform("sum")
+    rows = by_feature.sum().query("reference_count > 0 and count > 0")
+    distance = (cdfs.reference_count - cdfs["count"]).abs().groupby(bins.item).max()[rows.index]
+    size_before = rows.reference_count.clip(upper=total(reference, "games"))
+    size_after = rows["count"].clip(upper=total(current, "games"))
+    effective_size = 1 / (1 / size_before + 1 / size_after)
+    mean_before = of_kind(reference, "sum", "item")[rows.index] / rows.reference_count
+    mean_after = of_kind(current, "sum", "item")[rows.index] / rows["count"]
+    shifts = {
+        "kind": "feature",
+        "zone": "",
+        "reference_value": mean_before,
+        "value": mean_after,
+        "effect": distance,
+        "p_value": special.kolmogorov(distance * effective_size**0.5),
+        "detail": [f"mean {old:.3g} to {new:.3g}" for old, new in zip(mean_before, mean_after, strict=True)],
+    }
+    return pd.DataFrame(shifts, rows.index).reset_index()
