@@ -3,6 +3,7 @@
 import tarfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
 from matchlake.lake.folder import LakeFolder
@@ -23,6 +24,20 @@ def rows(lake, name, /, **equal):
 
 def column(lake, name, key, **equal):
     return sorted(row[key] for row in rows(lake, name, **equal))
+
+
+def files_with(lake, text):
+    """The lake's files that hold this text, in their rows if they are a table's."""
+    found = []
+    for file in Path(lake.root.path).rglob("*"):
+        if file.is_file():
+            content = (
+                pq.ParquetFile(file).read().to_pandas().to_csv().encode()
+                if file.suffix == ".parquet"
+                else file.read_bytes()
+            )
+            found += [file] if text.encode() in content else []
+    return found
 
 
 def edit(lake, name, *statements):
