@@ -24,7 +24,7 @@ Amount = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """A section of a pipeline file. docs/operations.md describes each setting."""
+    """A section of a pipeline file. docs/schedules.md describes each setting."""
 
 
 class Retrain(Section, kw_only=True):

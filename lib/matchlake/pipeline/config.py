@@ -1,4 +1,4 @@
-"""Reads a pipeline file. docs/operations.md describes each setting."""
+"""Reads a pipeline file. docs/schedules.md describes each setting."""
 
 import os
 import re
