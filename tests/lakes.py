@@ -27,17 +27,13 @@ def column(lake, name, key, **equal):
 
 
 def files_with(lake, text):
-    """The lake's files that hold this text, in their rows if they are a table's."""
-    found = []
-    for file in Path(lake.root.path).rglob("*"):
-        if file.is_file():
-            content = (
-                pq.ParquetFile(file).read().to_pandas().to_csv().encode()
-                if file.suffix == ".parquet"
-                else file.read_bytes()
-            )
-            found += [file] if text.encode() in content else []
-    return found
+    """The lake's files that hold this text. Those of the `ops` tables are unpacked first."""
+
+    def content(file):
+        is_packed = file.suffix == ".parquet" and file.parents[1].name == "ops"
+        return repr(pq.read_table(file).to_pylist()).encode() if is_packed else file.read_bytes()
+
+    return [file for file in Path(lake.root.path).rglob("*") if file.is_file() and text.encode() in content(file)]
 
 
 def edit(lake, name, *statements):

@@ -96,11 +96,12 @@ def games_until_named(games_a_run, quiet_games, seed):
     reference, windows = population().profile(TRAINING_GAMES, rng), Windows()
     for _ in range(quiet_games // 100):
         gathered.add(windows, population().profile(100, rng), NOW)
-    for games in count(games_a_run, games_a_run):
+    games = 0
+    # Judging is what takes time. To skip it in some runs can only make the card's naming later.
+    while games == 0 or games % 50 or DOUBLED["name"] not in run_flags(reference, windows):
         gathered.add(windows, population(True).profile(games_a_run, rng), NOW)
-        # Judging is what takes time. To skip it in some runs can only make the card's naming later.
-        if games % 50 == 0 and DOUBLED["name"] in run_flags(reference, windows):
-            return games
+        games += games_a_run
+    return games
 
 
 def detection(pool, histories):

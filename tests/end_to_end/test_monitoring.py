@@ -190,10 +190,10 @@ def test_a_model_trained_by_hand_without_game_ids_is_compared_on_later_games(lak
     land(tmp_path, 1, 15, game_ids=False)
     api.run(lake, "hearthstone ingest", paths=str(tmp_path / "in"), dataset="live")
     api.run(lake, "hearthstone train", dataset="live", recipe="fast")
-    run = runner(lake, tmp_path, HEARTHSTONE + "new_labelled = 8000\nmin_test_games = 150")
+    run = runner(lake, tmp_path, HEARTHSTONE + "new_labelled = 8000\nmin_test_games = 120")
     land(tmp_path, 2, 400, game_ids=False)
     assert run()[-2:] == ["train done", "compare waiting"]
-    land(tmp_path, 3, 300, game_ids=False)
+    land(tmp_path, 3, 250, game_ids=False)
     run()
     by_hand, challenger = registry.model_ids(lake, "hearthstone")
     assert column(lake, "ops.contests", "outcome", champion_id=by_hand) == ["promoted"]
