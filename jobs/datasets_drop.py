@@ -35,7 +35,7 @@ def run(
         deletions += [(table, of_dataset) for table in holder.dataset_tables]
         for table, rows in deletions:
             lake.writer(table).require_deletable(**rows)
-        alerts.update(lake, holder.name, dataset, [], judged=alerts.KINDS)
+        alerts.update(lake, holder.name, dataset, [], dict.fromkeys(alerts.KINDS, "The dataset was dropped."))
         notes.forget(lake, holder.name, dataset)
         publishing.pin_for(lake, holder.name, [dataset], None)
         if holder.dataset_folder:

@@ -4,7 +4,6 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Output
-from matchlake.lake import upkeep
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
@@ -21,8 +20,8 @@ def run(
     output: Output = "table",
 ) -> Summary:
     """Ingest and fetch what is new, check and score it, retrain when the policy says so, and send the alerts."""
-    pipelines, destinations = config.load(lake, pipeline)
-    schedules = [Schedule(section, destinations) for section in pipelines]
+    pipelines, notify = config.load(lake, pipeline)
+    schedules = [Schedule(section, notify) for section in pipelines]
     steps = [schedule.steps for schedule in schedules]
     if dry_run:
         for schedule in schedules:
@@ -47,8 +46,6 @@ def _take_steps(lake: Lake, schedules: list[Schedule]) -> None:
             schedule.run()
         taken = [step for schedule in schedules for step in schedule.steps.noted]
         this.details["steps"] = [f"{step['game']} {step['step']}: {step['status']}" for step in taken]
-        if taken and lake.has_used_spark:  # Compaction may need the JVM, and can wait for a run that needs it too.
-            upkeep.compact(lake, upkeep.COMMITS_BETWEEN_COMPACTIONS)
         if error := gravest_error([schedule.steps for schedule in schedules]):
             raise error
 

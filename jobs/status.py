@@ -5,7 +5,7 @@ from matchlake.command.options import Output
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.summary import CONTROL_CHARACTER, Summary
-from matchlake.pipeline import alerts, notes
+from matchlake.pipeline import alerts, delivery, notes
 
 NEEDS_ATTENTION = 3
 
@@ -24,7 +24,10 @@ def run(lake: LakeFolder, output: Output = "table") -> Summary:
     for state in pipelines:
         model = f"model {state['model_id']}" if state["model_id"] else "no model yet"
         lines.append(f"{state['game']} {state['dataset']}: last run {state['ran_at']:%Y-%m-%d %H:%M} UTC, {model}")
-        lines += [f"  {verdict}" for verdict in state["contests"]]
+        lines += [f"  {line}" for line in state["contests"] + state["undelivered"]]
+        if state["has_stopped"]:
+            drop = alerts.command(lake, "pipelines", "drop", state["dataset"], "--game", state["game"])
+            lines.append(f"  It has not run for a week. If that is meant: {drop}")
     if not pipelines:
         lines.append("No pipeline has run on this lake; alerts come from `matchlake run`.")
     text = "\n".join(CONTROL_CHARACTER.sub(" ", line) for line in lines)
@@ -38,8 +41,10 @@ def _state_of(lake: LakeFolder, noted: notes.Notes, contests: list[dict[str, Any
         "game": noted.game,
         "dataset": noted.dataset,
         "ran_at": noted.ran_at,
+        "has_stopped": noted.has_stopped,
         "model_id": registry.current_id(lake, noted.game, noted.dataset),
         "contests": [contest["verdict"] for contest in own],
+        "undelivered": delivery.problems(notes.folder_of(lake, noted.game, noted.dataset)),
         "refused_files": {name: refusal.reason for name, refusal in noted.refused.items()},
     }
 

@@ -12,6 +12,7 @@ class Webhook(HTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"json://127.0.0.1:{self.server_port}/hooks/{TOKEN}"
         self.messages = []
+        self.authorization = None
         self.is_down = False
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
 
@@ -23,6 +24,7 @@ class Webhook(HTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.authorization = self.headers["Authorization"]
         if not self.server.is_down:
             self.server.messages.append(message)
         self.send_response(503 if self.server.is_down else 200)

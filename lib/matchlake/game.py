@@ -35,6 +35,7 @@ class Retrain(Section, kw_only=True):
     min_test_games: Count = 50
     max_test_games: Count = 10_000
     max_wait_days: Amount = 7
+    hand_trained_challengers: bool = False
     also_datasets: list[str] = []
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 100)] = 0
 
@@ -44,7 +45,7 @@ class Feed(Section, kw_only=True):
 
     # What a run's summary calls the step that applies the model to new rows.
     apply_step: ClassVar[str]
-    # The share of records that are quarantined is judged over about so many: those of a few dozen games.
+    # The share of records that are quarantined is judged over at least so many.
     quarantine_window: ClassVar[int]
 
     dataset: str

@@ -43,6 +43,8 @@ from records import feature_table
 POOL = [card_games.card(number) for number in range(40)]
 DOUBLED = POOL[7]
 PATCHED_POOL = [*POOL, DOUBLED]
+# As in real play, some cards are so rare that training misses them.
+LONG_TAILED_POOL = POOL * 1000 + [card_games.card(number) for number in range(40, 90)]
 POPULATION_GAMES, TRAINING_GAMES = 4000, 3000
 RUNS = 200
 SUITE = suites.load("hearthstone_shift", None)
@@ -69,7 +71,7 @@ class Population:
 
 @cache
 def population(is_patched=False):
-    return Population(PATCHED_POOL, seed=2) if is_patched else Population(POOL, seed=1)
+    return Population(PATCHED_POOL, seed=2) if is_patched else Population(LONG_TAILED_POOL, seed=1)
 
 
 def flagged(shifts):
@@ -119,7 +121,7 @@ def detection(pool, histories):
             f"{games:.0f} ({games / one:.2f} times)"
             for games, one in zip(np.quantile(named, [0.5, 0.9]), (half, most), strict=True)
         ]
-        title = f"{games_a_run} games a run, after {quiet_games:,} quiet ones"
+        title = f"Runs of {games_a_run} game(s), after {quiet_games:,} unshifted games"
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import die_at
 import pytest
+from deltalake import DeltaTable
 from lakes import column, edit, files_with, rows
 from pipelines import NOTIFY, open_alerts, runner
 from records import write
@@ -17,6 +18,8 @@ from webhook_server import TOKEN
 
 from matchlake import api
 from matchlake.demo import card_games, drafts
+from matchlake.hearthstone import observer
+from matchlake.hearthstone.tables import FEATURES
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.models import registry
 
@@ -89,6 +92,35 @@ def test_a_balance_patch_from_alert_to_promotion_with_kills_on_the_way(lake, tmp
         assert api.sql(lake, query).take(1), query
 
 
+def test_a_patch_stays_learnt_under_a_long_history_and_after_a_vacuum(lake, tmp_path, monkeypatch):
+    monkeypatch.setattr(observer, "NEWEST_GAMES", 20)
+    run = runner(lake, tmp_path, HEARTHSTONE)
+    land(tmp_path, 1, 1200)
+    land(tmp_path, 2, 300, [*POOL, card_games.card(100)], decision=None)
+    run()
+    assert "have no label" in open_alerts(lake)["shift"]
+    rotated = POOL[1:]
+    land(tmp_path, 3, 600, rotated)
+    run()
+    assert POOL[0]["name"] in open_alerts(lake)["shift"]
+
+    api.run(lake, "maintain")
+    assert DeltaTable(lake.folder(FEATURES).path).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    runner(lake, tmp_path, HEARTHSTONE + "on_shift = true\nmax_wait_days = 0")()
+    (contest,) = rows(lake, "ops.contests")
+    assert 80 < contest["games"] < 160, "a fifth of the games since the champion, and none from before it"
+
+    # The card that left is in most of the new model's games, and the one that was never labelled is in none.
+    api.run(lake, "models pin", model_id=contest["model_id"], dataset="live")
+    land(tmp_path, 4, 400, rotated)
+    run()
+    assert open_alerts(lake) == {}
+    land(tmp_path, 5, 400, rotated[1:])
+    run()
+    assert POOL[1]["name"] in open_alerts(lake)["shift"]
+    assert POOL[0]["name"] not in open_alerts(lake)["shift"]
+
+
 def test_late_labels_are_measured_once_and_a_drop_makes_the_pipeline_retrain(lake, tmp_path):
     run = runner(lake, tmp_path, HEARTHSTONE + "on_performance_drop = true")
     land(tmp_path, 1, 300)
@@ -115,11 +147,26 @@ def test_late_labels_are_measured_once_and_a_drop_makes_the_pipeline_retrain(lak
     assert f"Model {model} does worse" in alert["message"]
 
 
+def test_a_drop_outlasts_a_correction_and_ends_when_its_labels_are_mended(filled, tmp_path):
+    run = runner(filled, tmp_path, '[hearthstone]\ndataset = "live"\nlanding = ["in"]')
+    states = land(tmp_path, 11, 150)
+    write(tmp_path / "in/11.json", [state | {"decision": 1 - state["decision"]} for state in states])
+    run()
+    assert "performance_drop" in open_alerts(filled)
+    edit(filled, "hearthstone.snapshots", "DELETE FROM {} WHERE gamestate_id BETWEEN 1100000 AND 1100200")
+    run()
+    assert "performance_drop" in open_alerts(filled)
+    edit(filled, "hearthstone.snapshots", "UPDATE {} SET decision = 1 - decision WHERE dataset = 'live'")
+    run()
+    assert "performance_drop" not in open_alerts(filled)
+    assert column(filled, "ops.performance", "games", dataset="live") == [150]
+
+
 def test_performance_equals_that_of_the_stored_predictions_and_shift_follows_an_edit(filled, tmp_path):
     run = runner(filled, tmp_path, '[hearthstone]\ndataset = "live"\nlanding = ["in"]')
     states = land(tmp_path, 11, 40)
     run()
-    unseen = land(tmp_path, 12, 30, [*POOL, card_games.card(100)])
+    unseen = land(tmp_path, 12, 30, [*POOL, *[card_games.card(100)] * 5])
     run()
     assert card_games.card(100)["name"] in open_alerts(filled)["shift"]
     assert "matchlake hearthstone train --dataset live" in open_alerts(filled)["shift"]
@@ -161,7 +208,9 @@ def test_a_dota_match_that_comes_late_is_checked_and_measured(lake, tmp_path):
     shutil.rmtree(f"{lake.root}/_derived/pipelines")
     run()
     assert rows_checked(lake, model) == 25
-    assert sum(column(lake, "ops.performance", "games", model_id=model)) == 25
+    write(tmp_path / "in/4.json", drafts.matches(5, seed=4, first_id=3000))
+    run()
+    assert sum(column(lake, "ops.performance", "games", model_id=model)) == 30
 
 
 def test_two_pipelines_keep_their_own_champions_and_alerts(lake, tmp_path):
@@ -184,6 +233,26 @@ def test_two_pipelines_keep_their_own_champions_and_alerts(lake, tmp_path):
     assert [alert["dataset"] for alert in api.run(lake, "status").details["alerts"]] == ["standard"]
     api.run(lake, "datasets drop", dataset="standard")
     assert open_alerts(lake) == {}
+
+
+def test_a_model_trained_by_hand_stays_with_its_pipeline_and_contends_only_if_admitted(lake, tmp_path):
+    text = '[dota]\ndataset = "{}"\nlanding = ["in"]\n'
+    pro = runner(lake, tmp_path / "pro", text.format("pro"))
+    write(tmp_path / "pro/in/1.json", drafts.matches(100, seed=1))
+    pro()
+    by_hand = api.run(lake, "dota train", dataset="pro").details["model_id"]
+    pro()
+    retraining = text.format("open") + "[dota.retrain]\nmin_test_games = 20\n"
+    other = runner(lake, tmp_path / "open", retraining)
+    write(tmp_path / "open/in/1.json", drafts.matches(1500, seed=2, first_id=1000))
+    other()
+    experiment = api.run(lake, "dota train", dataset="open").details["model_id"]
+    write(tmp_path / "open/in/2.json", drafts.matches(300, seed=3, first_id=5000))
+    other()
+    assert rows(lake, "ops.contests") == []
+    runner(lake, tmp_path / "open", retraining + "hand_trained_challengers = true")()
+    assert registry.current_id(lake, "dota", "open") == experiment
+    assert registry.current_id(lake, "dota", "pro") == by_hand
 
 
 def test_a_model_trained_by_hand_without_game_ids_is_compared_on_later_games(lake, tmp_path):
@@ -220,9 +289,12 @@ def test_alerts_on_the_input_open_and_close(lake, tmp_path):
     good, bad = list(drafts.matches(100, seed=2, first_id=1000)), drafts.matches(12, seed=3, first_id=2000)
     write(tmp_path / "in/2.json", [*good, *(match | {"picks_bans": match["picks_bans"][:7]} for match in bad)])
     write(tmp_path / "in/3.json", [{"match_id": number, "picks_bans": "none"} for number in range(3000, 3200)])
-    with pytest.raises(DataRefused, match=r"3\.json"):
+    write(tmp_path / "in/table/_delta_log/00000000000000000000.json", ["damaged"])
+    with pytest.raises(DataRefused, match="2 files are set aside") as refusal:
         run()
+    assert "is a Delta table that is damaged" in refusal.value.findings
     assert len(rows(lake, "dota.matches")) == 400
+    shutil.rmtree(tmp_path / "in/table")
     assert open_alerts(lake).keys() == {"refused_file", "quarantine_rise"}
 
     write(tmp_path / "in/3.json", drafts.matches(200, seed=4, first_id=3000))

@@ -31,6 +31,7 @@ COMMANDS = {
     "register": "Add the tables to Spark's catalog",
     "run": "Do whatever a pipeline file makes due",
     "status": "Show the open alerts",
+    "pipelines drop": "Close the alerts of a pipeline that no longer runs",
     "report": "Write an HTML report",
     "maintain": "Compact and vacuum the tables",
     "doctor": "Check Java, jars, native libraries and write access",

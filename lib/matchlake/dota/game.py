@@ -55,7 +55,7 @@ class Fetch(Section, kw_only=True):
 
 class DotaFeed(Feed, kw_only=True):
     apply_step = "check"
-    quarantine_window = 50
+    quarantine_window = 200
 
     fetch: Fetch | None = None
     retrain: DotaRetrain | None = None

@@ -28,6 +28,7 @@ class DotaObserver(Observer):
     table = MATCHES
     loss_title = "1 - MRR"
     metric = Metric("top-5", "top_5", {"member": "model", "slice_value": "next_choice", "metric": "top_5"}, True)
+    rows_per_game = 1
 
     def terms(self) -> GameTerms:
         return shift.terms(self.lake)
@@ -39,6 +40,14 @@ class DotaObserver(Observer):
     def new_among(self, arrived: Arrivals, model: StoredModel) -> NewRows:
         matches = self._not_trained_on(arrived.rows().select(*MATCHES.columns), model)
         return NewRows(matches, matches)
+
+    def newest_trained(self, model: StoredModel, dataset: str) -> DataFrame | None:
+        """Its profile is of its newest matches already, but may mix several datasets."""
+        datasets = model.manifest["datasets"]
+        if dataset not in datasets or len(datasets) == 1:
+            return None
+        matches = select(self.lake, [dataset]).where(~is_later_than(model))
+        return matches.orderBy(F.desc("match_id")).limit(shift.PROFILED_MATCHES)
 
     def test_rows(self, datasets: Sequence[str], champion: StoredModel, challenger: StoredModel) -> DataFrame:
         matches = self._new_to(challenger, select(self.lake, datasets), datasets)

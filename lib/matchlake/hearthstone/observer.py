@@ -13,9 +13,10 @@ from matchlake.hearthstone.features.encoder import HERO_COLUMNS
 from matchlake.hearthstone.features.profiling import ROWS_PER_GAME, profile_of
 from matchlake.hearthstone.scoring import predictions
 from matchlake.hearthstone.tables import FEATURES
-from matchlake.hearthstone.validation import binning, metrics, splits
+from matchlake.hearthstone.validation import binning, leakage, metrics, splits
 from matchlake.hearthstone.validation.leakage import exclude_training_games
 from matchlake.lake.derived.arrivals import Arrivals
+from matchlake.lake.models import registry
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.batches import regroup
@@ -25,12 +26,23 @@ from matchlake.quality.profile import Profile
 from matchlake.quality.sequential import Mean
 
 LABEL = "decision"
+# A change counts as learnt once a model has been trained on so many games that show it.
+NEWEST_GAMES = 1000
 
 
 class HearthstoneObserver(Observer):
     table = FEATURES
     loss_title = "log loss"
     metric = Metric("log loss", "loss", {"member": "stack", "slice": "all", "metric": "log_loss"}, False)
+    rows_per_game = ROWS_PER_GAME
+
+    def since_training(self, model: StoredModel, datasets: Sequence[str]) -> Arrivals | None:
+        if arrived := super().since_training(model, datasets):
+            return arrived
+        stored = leakage.stored_rows(self.lake.spark, model)
+        if stored is None or not set(datasets) <= set(model.manifest["datasets"]):
+            return None
+        return Arrivals(FEATURES.key, self.lake.scan(FEATURES, addresses=True, dataset=list(datasets)), stored)
 
     def terms(self) -> GameTerms:
         return CARDS
@@ -40,11 +52,26 @@ class HearthstoneObserver(Observer):
         labelled = self._labelled_new_to(model, dataset)
         if dataset not in model.manifest["datasets"]:
             return NewRows(rows, _ready(labelled))
+        # Games that were never labelled would otherwise count against every model for ever.
+        earlier = self._earlier_model(model, dataset)
+        if arrived := earlier and self.since_training(earlier, [dataset]):
+            rows = arrived.rows()
         return NewRows(_ready(rows.where(F.isnull(LABEL)).unionByName(labelled)), _ready(labelled))
 
     def new_among(self, arrived: Arrivals, model: StoredModel) -> NewRows:
         labelled = exclude_training_games(arrived.rows(LABEL), model, came_later=True)
         return NewRows(arrived.rows() if arrived.lost is None else _ready(arrived.rows()), _ready(labelled))
+
+    def newest_trained(self, model: StoredModel, dataset: str) -> DataFrame | None:
+        """Snapshots have no times, so these are the rows that it has and an earlier model lacks."""
+        earlier = self._earlier_model(model, dataset)
+        since_earlier = earlier and self.since_training(earlier, [dataset])
+        later = self.since_training(model, [dataset])
+        if not since_earlier or not later:
+            return None
+        return _ready(
+            since_earlier.rows(LABEL).join(later.rows(LABEL).select(*FEATURES.key), FEATURES.key, "left_anti")
+        )
 
     def test_rows(self, datasets: Sequence[str], champion: StoredModel, challenger: StoredModel) -> DataFrame:
         parts = [self._test_rows(dataset, champion, challenger) for dataset in dict.fromkeys(datasets)]
@@ -78,6 +105,17 @@ class HearthstoneObserver(Observer):
     def score(self, dataset: str, model: StoredModel) -> Summary | None:
         count = predictions.score_unscored(self.lake, dataset, model)
         return Summary(f"{dataset}: scored {count:,} snapshots with model {model.id}", {"scored": count})
+
+    def _earlier_model(self, model: StoredModel, dataset: str) -> StoredModel | None:
+        """The dataset's last model that had at least NEWEST_GAMES fewer games than this one."""
+        if dataset not in model.manifest["datasets"]:
+            return None
+        most_rows = model.manifest["labelled_rows"] - NEWEST_GAMES * ROWS_PER_GAME
+        for other in registry.newest_first(self.lake, model.game):
+            is_earlier = other.id < model.id and other.manifest["labelled_rows"] <= most_rows
+            if is_earlier and dataset in other.manifest["datasets"]:
+                return other
+        return None
 
     def _labelled_new_to(self, model: StoredModel, dataset: str) -> DataFrame:
         arrived = self.since_training(model, [dataset]) if dataset in model.manifest["datasets"] else None

@@ -2,7 +2,7 @@
 
 import secrets
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -63,8 +63,11 @@ def title(alert: Alert) -> str:
     return f"{alert['game']} {alert['dataset']}: {alert['kind'].replace('_', ' ')}"
 
 
-def update(lake: "Lake", game: str, dataset: str, conditions: Sequence[Condition], judged: Collection[str]) -> None:
-    """Open an alert for each new condition, and close those of the `judged` kinds whose condition is not given."""
+def update(lake: "Lake", game: str, dataset: str, conditions: Sequence[Condition], endings: Mapping[str, str]) -> None:
+    """Open an alert for each new condition, and close those whose condition is not given.
+
+    `endings` has the kinds that may be closed, each with a sentence on why.
+    """
     now = datetime.now(UTC)
     before = {(alert["kind"], alert["subject"]): alert for alert in still_open(of_pipeline(lake, game, dataset))}
     changed = []
@@ -73,9 +76,12 @@ def update(lake: "Lake", game: str, dataset: str, conditions: Sequence[Condition
         alert = before.pop((condition.kind, condition.subject), None)
         if not alert:
             identity = {"game": game, "dataset": dataset, "kind": condition.kind, "subject": condition.subject}
-            changed.append({"alert_id": secrets.token_hex(6), "opened_at": now, "closed_at": None} | identity | current)
+            life = {"opened_at": now, "closed_at": None, "ending": None}
+            changed.append({"alert_id": secrets.token_hex(6)} | life | identity | current)
         elif alert | current != alert:
             changed.append(alert | current)
-    changed += [alert | {"closed_at": now} for alert in before.values() if alert["kind"] in judged]
+    for alert in before.values():
+        if alert["kind"] in endings:
+            changed.append(alert | {"closed_at": now, "ending": endings[alert["kind"]]})
     if changed:
         lake.writer(ALERTS).upsert(changed)

@@ -1,15 +1,12 @@
 """Which model a pipeline uses, and which of its models challenge that one."""
 
-from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
+from matchlake.lake.lake import Lake
 from matchlake.lake.models import publishing, registry
 from matchlake.lake.models.registry import StoredModel
 from matchlake.pipeline import notes
 from matchlake.pipeline.pipeline import Pipeline
-
-# A pipeline that has not run for so long no longer keeps its champion as the game's current model.
-RETIRED_AFTER = timedelta(days=7)
 
 
 def in_use(pipeline: Pipeline) -> StoredModel | None:
@@ -30,19 +27,21 @@ def champion(pipeline: Pipeline) -> StoredModel | None:
 
 
 def trained_since(pipeline: Pipeline, model: StoredModel) -> list[StoredModel]:
-    """The pipeline's models that are newer than this one, oldest first."""
+    """The dataset's models that are newer than this one, oldest first."""
     newer = takewhile(lambda other: other.id > model.id, registry.newest_first(pipeline.lake, model.game))
-    return [other for other in newer if other.pipeline == pipeline.dataset][::-1]
+    return [other for other in newer if other.manifest["datasets"][0] == pipeline.dataset][::-1]
 
 
 def challengers(pipeline: Pipeline, champion: StoredModel) -> list[StoredModel]:
-    """Those of them that have no verdict yet."""
-    return [model for model in trained_since(pipeline, champion) if not (model.folder / registry.VERDICT).exists()]
+    """Those of them that may contend, and have no verdict yet."""
+    admits_all = pipeline.feed.retrain and pipeline.feed.retrain.hand_trained_challengers
+    admitted = [model for model in trained_since(pipeline, champion) if model.pipeline or admits_all]
+    return [model for model in admitted if not (model.folder / registry.VERDICT).exists()]
 
 
 def last_attempt(pipeline: Pipeline, champion: StoredModel) -> StoredModel:
-    """New data is counted from the newest model, whether it won or lost."""
-    return [champion, *trained_since(pipeline, champion)][-1]
+    """New data is counted from the pipeline's newest model, whether it won or lost."""
+    return [champion, *(model for model in trained_since(pipeline, champion) if model.pipeline)][-1]
 
 
 def pin(pipeline: Pipeline, champion: StoredModel) -> None:
@@ -59,13 +58,12 @@ def pin(pipeline: Pipeline, champion: StoredModel) -> None:
 def promote(pipeline: Pipeline, model: StoredModel) -> None:
     """Make it the champion; also the game's current model, unless that is the champion of another pipeline."""
     lake = pipeline.lake
-    current_id, champions = registry.pinned(lake, model.game), registry.champions(lake, model.game)
-    is_anothers = any(
-        champions.get(other.dataset) == current_id and datetime.now(UTC) - other.ran_at < RETIRED_AFTER
+    others = [
+        other.dataset
         for other in notes.load_all(lake)
-        if other.ran_at and other.game == model.game and other.dataset != pipeline.dataset
-    )
-    if not current_id or not is_anothers:
+        if other.game == model.game and other.dataset != pipeline.dataset and not other.has_stopped
+    ]
+    if not any(_owns_current_model(lake, model.game, dataset) for dataset in others):
         publishing.pin(lake, model.game, model.id)
     pin(pipeline, model)
 
@@ -74,3 +72,14 @@ def give_verdict(model: StoredModel, outcome: str) -> None:
     """From now on it is no challenger, also after a rollback to an older champion."""
     if not (model.folder / registry.VERDICT).exists():
         (model.folder / registry.VERDICT).write_note({"outcome": outcome})
+
+
+def _owns_current_model(lake: Lake, game: str, dataset: str) -> bool:
+    """A pipeline that does not retrain has no pin. A model is its own if a person trained it on its rows."""
+    current_id = registry.pinned(lake, game)
+    if not current_id:
+        return False
+    if champion_id := registry.champions(lake, game).get(dataset):
+        return champion_id == current_id
+    current = registry.load(lake, game, current_id)
+    return dataset in current.manifest["datasets"] and current.pipeline in (None, dataset)

@@ -10,7 +10,6 @@ from matchlake.games import GAMES
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
-from matchlake.pipeline.delivery import Destination
 from matchlake.pipeline.pipeline import Pipeline
 from matchlake.quality import suites
 
@@ -26,8 +25,11 @@ PipelineFile = msgspec.defstruct(
 )
 
 
-def load(lake: Lake, path: str) -> tuple[list[Pipeline], list[Destination]]:
-    """Relative paths are taken from the file's folder: a scheduler's own is anyone's guess."""
+def load(lake: Lake, path: str) -> tuple[list[Pipeline], list[str]]:
+    """The file's pipelines, and where it sends alerts.
+
+    Relative paths are taken from the file's folder: a scheduler's own is anyone's guess.
+    """
     file = Location.of_file(path)
     try:
         sections = msgspec.structs.asdict(msgspec.toml.decode(file.read().decode("utf-8-sig"), type=PipelineFile))
@@ -48,5 +50,4 @@ def load(lake: Lake, path: str) -> tuple[list[Pipeline], list[Destination]]:
             pipelines.append(Pipeline(lake, file, game, feed, validity, shift))
     if not pipelines:
         raise UsageError(f"{file} needs a section for a game: {' or '.join(f'[{name}]' for name in GAMES)}")
-    urls = (sections["alerts"] or Alerts()).notify
-    return pipelines, [Destination(number, url) for number, url in enumerate(urls, start=1)]
+    return pipelines, (sections["alerts"] or Alerts()).notify

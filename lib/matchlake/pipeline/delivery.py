@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 from matchlake.lake.errors import UsageError, describe, keep_secret
 from matchlake.lake.location import Location
@@ -16,6 +17,7 @@ from matchlake.pipeline.alerts import Alert
 from matchlake.pipeline.notes import fingerprint
 
 FOLDER = "deliveries"
+PROBLEMS = "problems.json"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Destination:
         """`setting` is an Apprise URL, in which `${NAME}` stands for an environment variable."""
         import apprise
 
-        url = re.sub(r"\$\{(\w+)\}", lambda match: _variable(match[1]), setting).strip()
+        url = re.sub(r"\$\{(\w+)\}", _variable, setting.strip()).strip()
         keep_secret({"token": url})
         self._service = apprise.Apprise()
         with _without_logs():
@@ -88,10 +90,24 @@ class Outbox:
         self._file.write_note(note)
         for sent, message in enumerate(due):
             if not self.destination.send(message):
-                return sent, f"delivery failed, so {len(due) - sent:,} message(s) are left for the next run"
+                return (
+                    sent,
+                    f"{len(due) - sent:,} message(s) are left for the next run; `apprise -v -b test URL` says why",
+                )
             note["sent"].append(message.key)
             self._file.write_note(note)
         return len(due), None
+
+
+def problems(folder: Location) -> list[str]:
+    """Why a pipeline's last run left messages unsent."""
+    return (folder / FOLDER / PROBLEMS).read_note().get("problems", [])
+
+
+def note_problems(folder: Location, found: list[str]) -> None:
+    with contextlib.suppress(OSError):  # As in `deliver`, the store may be down.
+        if found != problems(folder):
+            (folder / FOLDER / PROBLEMS).write_note({"problems": found})
 
 
 def _messages(alert: Alert) -> Iterator[Message]:
@@ -100,14 +116,17 @@ def _messages(alert: Alert) -> Iterator[Message]:
     yield Message(f"{name} opened", alert["opened_at"], f"Opened: {title}", f"{alert['message']}\nAlert {name}", tone)
     if alert["closed_at"]:
         event = alert["message"].splitlines()[0].rstrip(":")
-        body = f"No longer so: {event}\nAlert {name}, open since {alert['opened_at']:%Y-%m-%d %H:%M} UTC"
+        body = f"{alert['ending']}\nIt was: {event}\nAlert {name}, open since {alert['opened_at']:%Y-%m-%d %H:%M} UTC"
         yield Message(f"{name} closed", alert["closed_at"], f"Closed: {title}", body, "success")
 
 
-def _variable(name: str) -> str:
-    if not os.environ.get(name):
-        raise UsageError(f"alerts.notify needs the environment variable {name}, which is not set")
-    return os.environ[name]
+def _variable(match: re.Match[str]) -> str:
+    """Its value. In the place of a user or a password it is escaped, or an `@` in it would change the host."""
+    value = os.environ.get(match[1])
+    if not value:
+        raise UsageError(f"alerts.notify needs the environment variable {match[1]}, which is not set")
+    is_credential = "://" in match.string[: match.start()] and re.match(r"[^/?]*@", match.string[match.end() :])
+    return quote(value, safe="") if is_credential else value
 
 
 @contextlib.contextmanager

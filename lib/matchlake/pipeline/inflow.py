@@ -40,7 +40,8 @@ def _quarantine_rise(pipeline: Pipeline, notes: Notes) -> Condition | None:
         f"where {usual.share:.1%} is usual."
     )
     listing = pipeline.command("quarantine", "list", "--game", pipeline.game.name, "--dataset", pipeline.dataset)
-    return Condition(QUARANTINE_RISE, event, f"To see why: {listing}")
+    remedy = f"This ends when they are mended, or later records are as usual. To see why: {listing}"
+    return Condition(QUARANTINE_RISE, event, remedy)
 
 
 def _quiet_feed(pipeline: Pipeline, notes: Notes) -> Condition | None:

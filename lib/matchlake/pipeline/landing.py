@@ -53,7 +53,11 @@ class Landing:
             steps.note("ingest", "waiting", f"{sum(map(len, batches)):,} file(s) are left for the next run")
         if new := {name: refusal for name, refusal in self.notes.refused.items() if refusal.fingerprint not in known}:
             first, *others = [_why(name, refusal) for name, refusal in new.items()]
-            raise FilesRefused(f"{first} ({len(new):,} file(s) set aside)", "\n".join(others[:MAX_FILE_ALERTS]))
+            count = f"{len(new):,} files are set aside; the first" if others else "a file is set aside"
+            lines = others[:MAX_FILE_ALERTS]
+            if len(others) > len(lines):
+                lines.append(f"and {len(others) - len(lines):,} more")
+            raise FilesRefused(f"{count}: {first}", "\n".join(f"  {line}" for line in lines))
 
     def conditions(self) -> list[Condition]:
         pipeline, refused = self.pipeline, list(self.notes.refused.items())

@@ -33,6 +33,10 @@ class Monitor:
     finding: Finding | None = None
     calm_games: float = 0
 
+    @property
+    def games(self) -> float:
+        return sum(self.windows.block_games)
+
     def count_repeated_games(self, size: Size) -> int:
         """How many of these games were met before. From now on, all were."""
         repeated = len(set(size.game_ids).intersection(self.game_ids))
@@ -61,6 +65,8 @@ class Memory:
     source_version: int | None = None
     # A fingerprint of the thresholds that the findings were judged by.
     thresholds: str = ""
+    # The profile of the newest games that the model was trained on, where that differs from its own.
+    newest_trained: pd.DataFrame | None = None
     shift: Monitor = field(default_factory=Monitor)
     performance: Monitor = field(default_factory=Monitor)
     period: Period | None = None

@@ -1,7 +1,7 @@
 """What each pipeline keeps between runs, beside the tables. A pipeline is a game's dataset."""
 
 import hashlib
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from matchlake.lake.location import Location
 from matchlake.pipeline.quarantine_rise import QuarantineShare
 
 FILE = "notes.json"
+STOPPED_AFTER = timedelta(days=7)
 
 
 class Refusal(msgspec.Struct):
@@ -36,6 +37,10 @@ class Notes(msgspec.Struct):
     stored_rows: int = 0
     arrived_at: datetime | None = None
     quarantine: QuarantineShare = msgspec.field(default_factory=QuarantineShare)
+
+    @property
+    def has_stopped(self) -> bool:
+        return not self.ran_at or datetime.now(UTC) - self.ran_at >= STOPPED_AFTER
 
     def save(self, lake: LakeFolder) -> None:
         (folder_of(lake, self.game, self.dataset) / FILE).write_note(msgspec.to_builtins(self))

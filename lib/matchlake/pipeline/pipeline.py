@@ -1,6 +1,6 @@
 """One section of a pipeline file, on one lake."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from matchlake.game import Feed, Game
@@ -34,5 +34,5 @@ class Pipeline:
     def read_alerts(self) -> list[alerts.Alert]:
         return alerts.of_pipeline(self.lake, self.game.name, self.dataset)
 
-    def update_alerts(self, conditions: Sequence[alerts.Condition], judged: Collection[str]) -> None:
-        alerts.update(self.lake, self.game.name, self.dataset, conditions, judged)
+    def update_alerts(self, conditions: Sequence[alerts.Condition], endings: Mapping[str, str]) -> None:
+        alerts.update(self.lake, self.game.name, self.dataset, conditions, endings)

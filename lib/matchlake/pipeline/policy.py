@@ -9,6 +9,8 @@ from matchlake.pipeline.alerts import CRITICAL, PERFORMANCE_DROP, SHIFT, Alert
 
 # An alert that an attempt did not end calls for another once the labelled rows have grown by this share.
 RETRY_GROWTH = 0.1
+# A contest that has too few games for any comparison waits so many times as long, or a slow feed would never promote.
+PATIENCE = 10
 
 
 def is_old(policy: Retrain, model: StoredModel) -> bool:
@@ -17,6 +19,11 @@ def is_old(policy: Retrain, model: StoredModel) -> bool:
 
 def has_waited(policy: Retrain, model: StoredModel) -> bool:
     return _age_in_days(model) >= policy.max_wait_days
+
+
+def is_out_of_time(policy: Retrain, challenger: StoredModel, test_games: float) -> bool:
+    days = policy.max_wait_days * (1 if test_games >= policy.min_test_games else PATIENCE)
+    return test_games >= policy.max_test_games or _age_in_days(challenger) >= days
 
 
 def reason_to_train(

@@ -55,7 +55,7 @@ def _contest(pipeline: Pipeline, retrain: Retrain, champion: StoredModel, challe
     labelled = pipeline.feed.count_labelled(lake)
     for stored in lake.read_arrow(CONTESTS, model_id=challenger.id, champion_id=champion.id).to_pylist():
         has_grown = abs(labelled - stored["labelled_rows"]) > MIN_GROWTH * stored["rows"]
-        is_due = has_grown or policy.has_waited(retrain, challenger)
+        is_due = has_grown or policy.is_out_of_time(retrain, challenger, stored["games"])
         if stored["outcome"] != "superseded" and not (stored["outcome"] == "waiting" and is_due):
             return stored
     contest = _look(pipeline, retrain, champion, challenger) | {
@@ -78,7 +78,7 @@ def _look(pipeline: Pipeline, retrain: Retrain, champion: StoredModel, challenge
     observer = pipeline.feed.observer(pipeline.lake)
     rows = observer.test_rows(pipeline.feed.training_datasets, champion, challenger)
     size = observer.size(rows)
-    is_last_look = policy.has_waited(retrain, challenger) or size.games >= retrain.max_test_games
+    is_last_look = policy.is_out_of_time(retrain, challenger, size.games)
     if size.games >= retrain.min_test_games:
         outcomes = observer.outcomes(rows, champion), observer.outcomes(rows, challenger)
         comparison = contest.compare(*outcomes, size.games, is_last_look)

@@ -1,16 +1,22 @@
 """Follows the share of a dataset's records that is quarantined, and tells when it has risen."""
 
+import math
+
 import msgspec
 
-# A rise is at least so many records, this share of all, and so many times the usual share.
+# A rise is at least so many records, this share of all, so many times the usual share, and beyond chance.
 MIN_RECORDS = 10
 MIN_SHARE = 0.01
 MIN_RATIO = 2
+MIN_Z = 3
 
 
 class Totals(msgspec.Struct, frozen=True):
     stored: int = 0
     rejected: int = 0
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(self.stored + other.stored, self.rejected + other.rejected)
 
     @property
     def records(self) -> int:
@@ -38,17 +44,19 @@ class QuarantineShare(msgspec.Struct):
         if window.stored < 0 or window.rejected < 0:
             self.window_start = now
             return
-        has_risen = self._is_rise(window)
-        if has_risen:
+        is_high = self.usual.records > 0 and window.share > max(MIN_SHARE, MIN_RATIO * self.usual.share)
+        if is_high and window.rejected < MIN_RECORDS:
+            return  # The window grows until it tells.
+        if is_high and _z_score(self.usual, window) > MIN_Z:
             if not self.rise:
                 self.rejected_before_rise = self.window_start.rejected
-            self.rise = window
-        if has_risen or window.records >= window_records:
-            self.window_start = now
-        if not has_risen and window.records >= window_records:
-            self.rise = None
-            self.usual = Totals(self.usual.stored + window.stored, self.usual.rejected + window.rejected)
+            self.rise, self.window_start = window, now
+        elif window.records >= window_records:
+            self.rise, self.window_start = None, now
+            self.usual += window
 
-    def _is_rise(self, window: Totals) -> bool:
-        is_high = window.share > max(MIN_SHARE, MIN_RATIO * self.usual.share)
-        return self.usual.records > 0 and window.rejected >= MIN_RECORDS and is_high
+
+def _z_score(before: Totals, after: Totals) -> float:
+    """Of the difference between two shares."""
+    pooled = (before + after).share
+    return (after.share - before.share) / math.sqrt(pooled * (1 - pooled) * (1 / before.records + 1 / after.records))

@@ -2,14 +2,15 @@
 
 import contextlib
 import logging
-from collections.abc import Collection
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from matchlake.game import Retrain
-from matchlake.lake.errors import FilesRefused, Shifted, describe
+from matchlake.lake import upkeep
+from matchlake.lake.errors import FilesRefused, Shifted, UsageError, describe
 from matchlake.lake.models import registry
 from matchlake.lake.models.registry import StoredModel
-from matchlake.pipeline import alerts, champions, inflow, notes, policy, promotion
+from matchlake.pipeline import alerts, champions, delivery, inflow, notes, policy, promotion
 from matchlake.pipeline.alerts import Condition
 from matchlake.pipeline.delivery import Destination, Outbox
 from matchlake.pipeline.landing import Landing
@@ -18,15 +19,18 @@ from matchlake.pipeline.steps import Steps
 
 log = logging.getLogger(__name__)
 MAX_FILES_SHOWN = 5
-INPUT_ALERTS = (alerts.REFUSED_FILE, alerts.QUARANTINE_RISE, alerts.QUIET_FEED)
+INPUT_ENDINGS = {
+    alerts.REFUSED_FILE: "The file was ingested or removed.",
+    alerts.QUARANTINE_RISE: "The records were mended, or later ones are as usual.",
+    alerts.QUIET_FEED: "Rows have come within quiet_hours.",
+}
 
 
 class Schedule:
     """Plans or takes the steps for one section of a pipeline file. Finding that nothing is due starts no JVM."""
 
-    def __init__(self, pipeline: Pipeline, destinations: list[Destination]) -> None:
-        self.pipeline = pipeline
-        self._outboxes = [Outbox(pipeline.folder, destination) for destination in destinations]
+    def __init__(self, pipeline: Pipeline, notify: list[str]) -> None:
+        self.pipeline, self._notify = pipeline, notify
         self.lake, self.game, self.feed = pipeline.lake, pipeline.game, pipeline.feed
         self.steps = Steps(self.lake, self.game.name, self.feed.dataset)
 
@@ -41,6 +45,8 @@ class Schedule:
             self.steps.note(
                 "fetch", "planned", f"the {self.game.rows} that {feed.service} has and {feed.dataset} lacks"
             )
+        for problem in delivery.problems(self.pipeline.folder):
+            self.steps.note("notify", "planned", problem)
         if not files and not feed.service and noted.settled == self._state(self.lake.version(self.game.records.table)):
             return
         if champion := champions.champion(self.pipeline):
@@ -59,27 +65,32 @@ class Schedule:
         noted = notes.load(self.lake, self.game.name, self.feed.dataset)
         if noted.is_running:
             event = "The last run was killed before it ended, perhaps for want of memory or time."
-            self._update_alerts([self._failure("run", event)], judged=[])
+            self._update_alerts([self._failure("run", event)], endings={})
         noted.is_running, noted.ran_at = True, datetime.now(UTC)
         noted.save(self.lake)
         try:
             self._take_steps(noted)
         except Exception as error:
             with contextlib.suppress(Exception):  # The store may be what failed; the next run then opens the alert.
-                self._update_alerts([self._failure("run", f"The run failed: {describe(error)}")], judged=[])
+                self._update_alerts([self._failure("run", f"The run failed: {describe(error)}")], endings={})
                 self._finish(noted)
             raise
         self._finish(noted)
 
     def send_alerts(self) -> None:
-        """Call it without the lock. What cannot be sent waits for the next call, and fails no run."""
-        self.steps.withdraw("notify", "waiting")
-        for outbox in self._outboxes:
-            sent, problem = outbox.deliver(self.pipeline.read_alerts)
-            if sent:
-                self.steps.note("notify", "done", f"{outbox.destination.name}: sent {sent:,} message(s)")
-            if problem:
-                self.steps.note("notify", "waiting", f"{outbox.destination.name}: {problem}")
+        """Call it without the lock. What cannot be sent waits for the next call; only a wrong setting fails a run."""
+        self.steps.withdraw("notify", "waiting", UsageError.status)
+        problems = []
+        for number, setting in enumerate(self._notify, start=1):
+            with self.steps.isolated("notify"):
+                destination = Destination(number, setting)
+                sent, problem = Outbox(self.pipeline.folder, destination).deliver(self.pipeline.read_alerts)
+                if sent:
+                    self.steps.note("notify", "done", f"{destination.name}: sent {sent:,} message(s)")
+                if problem:
+                    problems.append(f"{destination.name}: {problem}")
+                    self.steps.note("notify", "waiting", problems[-1])
+        delivery.note_problems(self.pipeline.folder, problems)
 
     def _take_steps(self, noted: notes.Notes) -> None:
         landing = Landing(self.pipeline, noted)
@@ -89,14 +100,17 @@ class Schedule:
             self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self.pipeline.validity_suite))
         with self.steps.isolated("derive"):
             inflow.count(self.pipeline, noted)
-            self._update_alerts(landing.conditions() + inflow.conditions(self.pipeline, noted), INPUT_ALERTS)
+            self._update_alerts(landing.conditions() + inflow.conditions(self.pipeline, noted), INPUT_ENDINGS)
             self._use_and_improve_model(noted)
+        if self.steps.noted and self.lake.has_used_spark:  # Compaction may need the JVM, so it waits for one.
+            with self.steps.isolated("compact"):
+                upkeep.compact(self.lake, upkeep.COMMITS_BETWEEN_COMPACTIONS)
         failures = [
             self._failure(step, f"The {step} step failed: {describe(error)}")
             for step, error in self.steps.errors.items()
             if not isinstance(error, Shifted | FilesRefused)  # These have alerts of their own.
         ]
-        self._update_alerts(failures, [alerts.FAILED_JOB])
+        self._update_alerts(failures, {alerts.FAILED_JOB: "A run has ended without this failure."})
 
     def _use_and_improve_model(self, noted: notes.Notes) -> None:
         source = self.game.records.table
@@ -107,7 +121,7 @@ class Schedule:
         noted.settled = None
         self.lake.derive_from(source)
         if not noted.stored_rows:
-            self._update_alerts([], judged=[alerts.SHIFT, alerts.PERFORMANCE_DROP])
+            self._update_alerts([], dict.fromkeys([alerts.SHIFT, alerts.PERFORMANCE_DROP], "The rows were deleted."))
             return
         champion = champions.champion(self.pipeline)
         if champion:
@@ -119,7 +133,7 @@ class Schedule:
         # A pipeline with too few rows for a model of its own borrows the game's.
         if not champions.champion(self.pipeline) and (borrowed := champions.in_use(self.pipeline)):
             self._apply(borrowed)
-        if self.steps.errors.keys() <= {"ingest", "fetch"}:
+        if self.steps.errors.keys() <= {"ingest", "fetch", "notify"}:
             noted.settled = self._state(source_version)
 
     def _apply(self, model: StoredModel) -> None:
@@ -168,7 +182,8 @@ class Schedule:
                 *champions.challengers(self.pipeline, champion),
                 champions.last_attempt(self.pipeline, champion),
             ]:
-                deadlines.append((model.id, policy.has_waited(retrain, model), policy.is_old(retrain, model)))
+                waits = policy.has_waited(retrain, model), policy.is_out_of_time(retrain, model, test_games=0)
+                deadlines.append((model.id, waits, policy.is_old(retrain, model)))
         derived = [self.lake.version(table) for table in (self.game.derivation.target, *self.game.derivation.results)]
         models = registry.current_id(self.lake, self.game.name, self.feed.dataset), champion and champion.id
         return notes.fingerprint(source_version, derived, models, deadlines, self.feed, self.pipeline.shift_suite)
@@ -178,9 +193,9 @@ class Schedule:
         remedy = f"Each run tries again. To see more: {again}"
         return Condition(alerts.FAILED_JOB, event, remedy, alerts.CRITICAL, subject=step)
 
-    def _update_alerts(self, conditions: list[Condition], judged: Collection[str]) -> None:
+    def _update_alerts(self, conditions: list[Condition], endings: Mapping[str, str]) -> None:
         with self.steps.isolated("alert"):
-            self.pipeline.update_alerts(conditions, judged)
+            self.pipeline.update_alerts(conditions, endings)
 
     def _finish(self, noted: notes.Notes) -> None:
         noted.is_running = False

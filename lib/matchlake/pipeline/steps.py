@@ -50,9 +50,9 @@ class Steps:
     def note(self, step: str, status: str, text: str, details: dict[str, Any] | None = None) -> None:
         self.noted.append({"game": self.game, "step": step, "status": status, "text": text, "details": details or {}})
 
-    def withdraw(self, step: str, status: str) -> None:
+    def withdraw(self, step: str, *statuses: str) -> None:
         """Forget what was noted of a step that is taken again."""
-        self.noted = [noted for noted in self.noted if (noted["step"], noted["status"]) != (step, status)]
+        self.noted = [noted for noted in self.noted if noted["step"] != step or noted["status"] not in statuses]
 
 
 def gravest_error(games: Sequence[Steps]) -> MatchlakeError | None:

@@ -1,11 +1,14 @@
 """Watches a model as rows arrive: adds them to what it remembers, and judges shift and performance on the sums."""
 
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame
 
+from matchlake.game import Retrain
 from matchlake.lake.derived import arrivals
 from matchlake.lake.derived.changes import changes_since
 from matchlake.lake.errors import Shifted
@@ -18,17 +21,21 @@ from matchlake.pipeline.memory import Finding, Monitor, Period
 from matchlake.pipeline.notes import fingerprint
 from matchlake.pipeline.pipeline import Pipeline
 from matchlake.quality import drift, gathered, performance, profile, suites
-from matchlake.quality.observer import by_bucket
+from matchlake.quality.observer import NewRows, by_bucket
 from matchlake.quality.performance import PERFORMANCE
 
 log = logging.getLogger(__name__)
+# An edit within both limits, such as a game that was joined after a reconnect, leaves the counts as they are.
+SLIGHT_SHARE = 0.01
+SLIGHT_GAMES = 20
 
 
 def apply_model(pipeline: Pipeline, model: StoredModel) -> Summary:
     """Check the new rows, measure the model on the newly labelled ones, update the alerts, and score."""
     watch = Watch(pipeline, model)
     summaries = watch.catch_up()
-    pipeline.update_alerts(watch.conditions(), judged=[SHIFT, PERFORMANCE_DROP])
+    ending = f"The model in use is {model.id}, and its games do not show this."
+    pipeline.update_alerts(watch.conditions(), {SHIFT: ending, PERFORMANCE_DROP: ending})
     shift = watch.memory.shift.finding
     if pipeline.feed.fail_on_shift and shift and shift.is_critical:
         message = f"{pipeline.dataset} has shifted from model {model.id}, and fail_on_shift is set"
@@ -63,9 +70,7 @@ class Watch:
         if has_new_thresholds:
             remembered.shift.finding = remembered.performance.finding = None
 
-        to_check, to_measure = self._new_rows()
-        checked_games = self._add_profile(to_check) if to_check else None
-        measured_games = self._add_outcomes(to_measure) if to_measure else None
+        checked_games, measured_games = self._count()
         summaries = []
         if remembered.shift.windows and (checked_games is not None or has_new_thresholds):
             summaries.append(self._judge_shift(checked_games or 0))
@@ -87,33 +92,40 @@ class Watch:
             (PERFORMANCE_DROP, self.memory.performance.finding, policy and policy.on_performance_drop),
         ):
             if finding:
-                remedy = self._remedy(is_automatic=bool(is_in_policy and finding.is_critical))
+                remedy = self._remedy(automatic=policy if is_in_policy and finding.is_critical else None)
+                if kind == SHIFT and self.memory.performance.games < self.memory.shift.games / 2:
+                    remedy = f"Most of these games have no label, and no model learns from them until they do. {remedy}"
                 conditions.append(Condition(kind, finding.text, remedy, CRITICAL if finding.is_critical else WARNING))
         return conditions
 
-    def _new_rows(self) -> tuple[DataFrame | None, DataFrame | None]:
-        """The rows to check, and those to measure on. Counts that no longer hold are forgotten."""
+    def _count(self) -> tuple[float | None, float | None]:
+        """Gives the numbers of games that were added to the counts for shift, and to those for performance."""
         lake, observer, remembered = self.lake, self.observer, self.memory
         if remembered.version is None or remembered.source_version is None:
             memory.forget_all_but(self.pipeline.folder, registry.model_ids(lake, self.model.game))
-            new = observer.new_to(self.model, self.dataset)
-            is_measured = lake.count(PERFORMANCE, model_id=self.model.id, dataset=self.dataset) > 0
-            return new.to_check, None if is_measured else new.to_measure
+            newest = observer.newest_trained(self.model, self.dataset)
+            if newest and (rows := newest.count()):
+                remembered.newest_trained = observer.profile(newest, rows, profile.items(self._reference[1]))
+            return self._add(observer.new_to(self.model, self.dataset), to_period=not self._stored_periods())
 
         table, source = lake.open(observer.table), lake.open(self.pipeline.game.records.table)
         changes = changes_since(source, remembered.source_version)
         if changes.is_known and self.dataset not in changes.datasets:
             return None, None
         arrived = arrivals.since(lake.spark, table, remembered.version, [self.dataset])
-        if arrived and not arrivals.was_edited(lake.spark, source, remembered.source_version, self.dataset):
-            new = observer.new_among(arrived, self.model)
-            return new.to_check, new.to_measure
+        edited_rows = arrivals.edited_rows(lake.spark, source, remembered.source_version, self.dataset)
+        is_slight = edited_rows / observer.rows_per_game <= min(SLIGHT_SHARE * remembered.shift.games, SLIGHT_GAMES)
+        if arrived and is_slight:
+            return self._add(observer.new_among(arrived, self.model), to_period=True)
 
         log.info("Counting the %s of %s afresh, since some may have been edited", self.pipeline.game.rows, self.dataset)
+        if arrived:  # Past periods stay as they were measured, so no game counts in two.
+            self._add_outcomes(observer.new_among(arrived, self.model).to_measure, to_period=True)
         remembered.shift, remembered.performance = Monitor(), Monitor()
-        # Past periods stay as they were measured, so no game counts in two.
-        to_measure = observer.new_among(arrived, self.model).to_measure if arrived else None
-        return observer.new_to(self.model, self.dataset).to_check, to_measure
+        return self._add(observer.new_to(self.model, self.dataset), to_period=False)
+
+    def _add(self, new: NewRows, to_period: bool) -> tuple[float | None, float | None]:
+        return self._add_profile(new.to_check), self._add_outcomes(new.to_measure, to_period)
 
     def _add_profile(self, rows: DataFrame) -> float | None:
         """Gives the number of new games, or None if there are no rows."""
@@ -127,27 +139,33 @@ class Watch:
         gathered.add(monitor.windows, counts, self._now, repeated)
         return size.games - repeated
 
-    def _add_outcomes(self, rows: DataFrame) -> float | None:
-        """Gives the number of new games, or None if there are no rows."""
+    def _add_outcomes(self, rows: DataFrame, to_period: bool) -> float | None:
         size, monitor = self.observer.size(rows), self.memory.performance
         if not size.rows:
             return None
         outcomes = self.observer.outcomes(rows, self.model)
         games = size.games - monitor.count_repeated_games(size)
         performance.add(monitor.windows, outcomes, self.observer.metric, games, self._now)
+        if not to_period:
+            return games
         today, period = self._now.replace(hour=0, minute=0, second=0, microsecond=0), self.memory.period
-        if period and period.start == today:
-            self.memory.period = Period(today, period.games + games, period.outcomes.add(outcomes, fill_value=0))
+        if period and period.start >= today:
+            self.memory.period = Period(period.start, period.games + games, period.outcomes.add(outcomes, fill_value=0))
         else:
-            self.memory.period = Period(today, size.games, outcomes)
+            # If the day's sums were lost, its row stays, and the rest of the day gets another.
+            has_row = any(stored["period"] >= today for stored in self._stored_periods())
+            self.memory.period = Period(self._now if has_row else today, size.games, outcomes)
         return games
 
     def _judge_shift(self, new_games: float) -> Summary:
-        terms, monitor = self.observer.terms(), self.memory.shift
-        shifts = gathered.measure(self._reference[1], monitor.windows, terms.describe_variant)
+        terms, monitor = replace(self.observer.terms(), remedy="See `matchlake status`."), self.memory.shift
+        shifts = gathered.measure(
+            self._reference[1], monitor.windows, terms.describe_variant, self.memory.newest_trained
+        )
         current = self.dataset, gathered.profile_in(monitor.windows)
         findings = drift.judge(self.lake, terms, current, self._reference, shifts, self.pipeline.shift_suite)
-        heading = f"{self.dataset} has shifted from the games that model {self.model.id} was trained on:"
+        rows = f"{profile.total(current[1], 'rows'):,.0f} {terms.rows}"
+        heading = f"{self.dataset} has shifted from the games that model {self.model.id} was trained on ({rows} since):"
         finding = Finding("\n".join([heading, *findings.lines]), findings.is_critical) if findings.lines else None
         monitor.conclude(finding, new_games)
         return findings.summary
@@ -156,15 +174,15 @@ class Watch:
         metric, monitor = self.observer.metric, self.memory.performance
         expected = performance.in_validation(self.lake, self.model, metric)
         tolerance = self.pipeline.feed.performance_drop
-        drop = performance.largest_drop(monitor.windows, metric, expected, tolerance) if expected else None
+        drop = performance.largest_drop(monitor.windows, metric, expected, tolerance)
         if drop:
             text = (
-                f"Model {self.model.id} does worse on {self.dataset} than in its validation: its {metric.title} is "
-                f"{drop.realised:.3f} on the last {drop.games:,.0f} games, where {drop.expected:.3f} was expected."
+                f"Model {self.model.id} does worse on {self.dataset} than it did: its {metric.title} is "
+                f"{drop.realised:.3f} on the last {drop.games:,.0f} games, and was {drop.expected:.3f} {drop.basis}."
             )
         else:
-            realised = performance.in_window(monitor.windows, metric).value
-            text = f"{self.dataset}: {metric.title} {realised:.3f} on {monitor.windows.games[-1]:,.0f} games so far"
+            realised = performance.overall(monitor.windows, metric).value
+            text = f"{self.dataset}: {metric.title} {realised:.3f} on {monitor.games:,.0f} games so far"
         monitor.conclude(Finding(text) if drop else None, new_games)
         return Summary(text)
 
@@ -174,16 +192,21 @@ class Watch:
             return
         key = {"model_id": self.model.id, "dataset": self.dataset}
         sizes = {"period": period.start, "rows": int(by_bucket(period.outcomes).rows.sum())}
-        if sizes not in self.lake.read_arrow(PERFORMANCE, list(sizes), **key).to_pylist():
+        if sizes not in self._stored_periods():
             row = key | sizes | {"game": self.model.game, "games": round(period.games), "run_id": self.lake.run.id}
             self.lake.writer(PERFORMANCE).upsert(pd.DataFrame([row | self.observer.figures(period.outcomes)]))
 
-    def _remedy(self, is_automatic: bool) -> str:
+    def _stored_periods(self) -> list[dict[str, Any]]:
+        stored = self.lake.read_arrow(PERFORMANCE, ["period", "rows"], model_id=self.model.id, dataset=self.dataset)
+        return stored.to_pylist()
+
+    def _remedy(self, automatic: Retrain | None) -> str:
         pipeline = self.pipeline
-        if is_automatic:
+        if automatic:
             return (
-                "The pipeline retrains on the new labelled games, and promotes a model that proves better. "
-                f"To follow that: {pipeline.command('status')}"
+                "The pipeline retrains, and promotes a model that proves better. While this lasts, it does so again "
+                f"whenever the labelled rows have grown by a tenth, or after {automatic.max_wait_days:g} days. "
+                f"To see the models: {pipeline.command('models', 'list')}"
             )
         datasets = [word for dataset in pipeline.feed.training_datasets for word in ("--dataset", dataset)]
         train = pipeline.command(self.model.game, "train", *datasets)

@@ -27,7 +27,7 @@ class Comparison:
         losses = f"{self.challenger_loss:.4f} against {self.champion_loss:.4f}"
         if math.isnan(self.low):
             return f"{losses} (too few matchups for an interval)"
-        return f"{losses} (a difference of {self.low:+.4f} to {self.high:+.4f})"
+        return f"{losses} (the difference is {self.low:+.4f} to {self.high:+.4f}, at 95%)"
 
 
 def compare(champion: Outcomes, challenger: Outcomes, games: float, is_last_look: bool) -> Comparison:

@@ -1,5 +1,6 @@
 """A shift check: measure the shifts, have a suite judge them, store them, and summarise them."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from matchlake.lake.location import Location
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
 from matchlake.quality import shift, suites
+from matchlake.quality.gathered import RECENT
 from matchlake.quality.profile import Profile, items, of_kind, total
 
 DRIFT = Table("ops.drift")
@@ -180,14 +182,15 @@ def _shift_lines(shifts: pd.DataFrame, terms: GameTerms) -> list[str]:
         flagged = shifts[shifts.is_shifted & (shifts.kind == kind)]
         # A rate's effect is a ratio, which would put the rarest items first.
         flagged = flagged.sort_values("change" if kind == "rate" else "effect", ascending=False)
-        texts = []
+        texts_by_window = defaultdict(list)
         for row in flagged.itertuples():
             detail = row.detail if row.zone in ("", row.item) else f"{row.zone}: {row.detail}"
             if kind == "divergence":
                 detail += f", led by {' and '.join(_top_movers(shifts, row.zone))}"
-            texts.append(f"{row.item} ({detail})")
-        if texts:
-            lines.append(f"  {heading}: {_truncated_list(texts, MAX_SHIFTS_SHOWN)}")
+            window = f", in the last {row.window_rows:,.0f} {terms.rows}" if row.window == RECENT else ""
+            texts_by_window[window].append(f"{row.item} ({detail})")
+        for window, texts in texts_by_window.items():
+            lines.append(f"  {heading}{window}: {_truncated_list(texts, MAX_SHIFTS_SHOWN)}")
     return lines
 
 

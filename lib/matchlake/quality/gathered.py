@@ -26,21 +26,33 @@ def profile_in(windows: Windows, window: int = -1) -> Profile:
     return counts[(counts["count"] > 0) | (counts.kind == "sum")]  # A feature's sum may be anything.
 
 
-def measure(reference: Profile, windows: Windows, describe_variant: shift.DescribeVariant) -> pd.DataFrame:
+def measure(
+    reference: Profile, windows: Windows, describe_variant: shift.DescribeVariant, newest: Profile | None = None
+) -> pd.DataFrame:
     """Each thing compared, in the window of everything and in the recent one that has most evidence against it.
 
     A long quiet past would water a new change down, and a short window is too small to show one in a rare item.
+
+    Training data is mostly from before the last patch. So a shift that its `newest` games show is one that the model
+    has learnt, and counts only as far as the games have moved on from those too.
     """
+    learnt = pd.MultiIndex.from_tuples([], names=shift.KEY)
+    if newest is not None:
+        learnt = shift.measure(reference, newest, describe_variant).query("evidence > 0").set_index(shift.KEY).index
 
     def measure_window(window: int, name: str, candidates: int) -> pd.DataFrame:
         profile = profile_in(windows, window)
-        shifts = shift.measure(reference, profile, describe_variant, candidates)
+        shifts = shift.measure(reference, profile, describe_variant, candidates).set_index(shift.KEY)
+        if newest is not None and len(learnt):
+            further = shift.measure(newest, profile, describe_variant, candidates).set_index(shift.KEY).evidence
+            shifts["evidence"] = shifts.evidence.clip(upper=further.reindex(learnt, fill_value=0).reindex(shifts.index))
+        shifts = shifts.reset_index()
         return shifts.assign(window=name, window_start=windows.starts[window], window_rows=total(profile, "rows"))
 
     everything = len(windows) - 1
     overall = measure_window(everything, SINCE_TRAINING, 1)
     usual = min(int(np.searchsorted(windows.games, RECENT_GAMES)), everything)
-    chosen = dict.fromkeys([usual, *_window_of_largest_rate_shift(reference, windows, overall.p_value.count())])
+    chosen = dict.fromkeys([usual, *_window_of_largest_rate_shift(reference, windows, learnt, overall.p_value.count())])
     recent = [measure_window(window, RECENT, len(windows)) for window in chosen if window != everything]
     if not recent:
         return overall
@@ -48,11 +60,13 @@ def measure(reference: Profile, windows: Windows, describe_variant: shift.Descri
     return pd.concat([overall, strongest.drop_duplicates(shift.KEY)], ignore_index=True)
 
 
-def _window_of_largest_rate_shift(reference: Profile, windows: Windows, test_count: int) -> list[int]:
+def _window_of_largest_rate_shift(reference: Profile, windows: Windows, learnt: pd.Index, test_count: int) -> list[int]:
     """None, unless sampling cannot explain it. Rates alone are quick to test in every window."""
     counts = windows.counts
     kinds = counts.index.get_level_values("kind")
     known = of_kind(reference, "present", "zone", "item").drop(ANY_ZONE, errors="ignore")
+    is_learnt = [("rate", zone, item) in learnt or ("vanished", ANY_ZONE, item) in learnt for zone, item in known.index]
+    known = known[~np.array(is_learnt, bool)]
     present = counts[kinds == "present"].droplevel(["kind", "variant"]).reindex(known.index, fill_value=0)
     rows_before, rows_after = total(reference, "rows"), counts[kinds == "rows"].to_numpy()
     games_before, games_after = total(reference, "games"), windows.games.clip(1)
@@ -60,7 +74,7 @@ def _window_of_largest_rate_shift(reference: Profile, windows: Windows, test_cou
     before, after = known.to_numpy()[:, None] / rows_before, present.to_numpy() / rows_after
     p_value = shift.g_test(before, after, games_before, games_after)
     p_value = shift.repeated(p_value, games_before, games_after, len(windows)) * test_count
-    is_shift = (p_value <= shift.FALSE_ALARM_RATE) & (np.abs(after - before) >= shift.MIN_RATE_CHANGE)
+    is_shift = (p_value <= shift.REPEATED_FALSE_ALARM_RATE) & (np.abs(after - before) >= shift.MIN_RATE_CHANGE)
     if not is_shift.any():
         return []
     effects = shift.rate_effect(before, after, np.minimum(rows_before, rows_after)) * is_shift

@@ -56,6 +56,7 @@ class Observer(ABC):
     table: ClassVar[Table]
     loss_title: ClassVar[str]
     metric: ClassVar[Metric]
+    rows_per_game: ClassVar[int]
 
     lake: Lake
 
@@ -73,6 +74,10 @@ class Observer(ABC):
     @abstractmethod
     def new_among(self, arrived: arrivals.Arrivals, model: StoredModel) -> NewRows:
         """Those among the rows that arrived since some time after its training."""
+
+    @abstractmethod
+    def newest_trained(self, model: StoredModel, dataset: str) -> DataFrame | None:
+        """The dataset's newest rows among the model's; None if its profile tells as much, or they cannot be told."""
 
     @abstractmethod
     def test_rows(self, datasets: Sequence[str], champion: StoredModel, challenger: StoredModel) -> DataFrame:

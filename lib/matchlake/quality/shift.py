@@ -20,6 +20,8 @@ KEY = ["kind", "zone", "item"]
 COLUMNS = [*KEY, "reference_value", "value", "count", "effect", "p_value", "detail"]
 # The family-wise error rate: the probability that a check finds anything between two samples of the same games.
 FALSE_ALARM_RATE = 0.01
+# The same for all the repeated checks of one model together.
+REPEATED_FALSE_ALARM_RATE = 0.04
 # A rate that moves by less than this share of rows is no news, whatever the ratio.
 MIN_RATE_CHANGE = 0.005
 # A card's variant is new if it was less than this share of the card's copies in the reference.
@@ -46,15 +48,20 @@ def measure(
         _feature_shifts(reference, current),
     ]
     shifts = pd.concat([part for part in parts if len(part)], ignore_index=True).reindex(columns=COLUMNS)
-    if windows:
+    # In one check an unseen item is a fact. But rare cards never stop turning up, so over time it takes a test.
+    is_unseen = shifts.kind == "unseen"
+    if not windows:
+        shifts["p_value"] = shifts.p_value.mask(is_unseen)
+    else:
         games_before, games_after = total(reference, "games"), total(current, "games")
         shifts["p_value"] = repeated(shifts.p_value.to_numpy(float), games_before, games_after, windows)
     # The Bonferroni correction.
     test_count = shifts.p_value.count()
     shifts["p_value"] = (shifts.p_value * test_count).clip(upper=1)
 
-    is_noise = shifts.p_value > FALSE_ALARM_RATE
-    is_slight = (shifts.kind == "rate") & ((shifts.value - shifts.reference_value).abs() < MIN_RATE_CHANGE)
+    is_noise = shifts.p_value > (REPEATED_FALSE_ALARM_RATE if windows else FALSE_ALARM_RATE)
+    is_share = (shifts.kind == "rate") | (is_unseen & bool(windows))
+    is_slight = is_share & ((shifts.value - shifts.reference_value).abs() < MIN_RATE_CHANGE)
     shifts["evidence"] = shifts.effect.mask(is_noise | is_slight, 0)
     return shifts
 
@@ -110,9 +117,8 @@ def _presence_shifts(reference: Profile, current: Profile) -> list[pd.DataFrame]
     in_current = shares.item.isin(items(current))
     is_any_zone = shares.zone == ANY_ZONE
 
-    # An unseen item is a fact, and needs no test.
     unseen = shares[~in_reference & ~is_any_zone]
-    unseen = unseen.assign(kind="unseen", effect=unseen.value, p_value=np.nan)
+    unseen = unseen.assign(kind="unseen", effect=unseen.value)
 
     vanished = shares[~in_current & is_any_zone]
     vanished = vanished.assign(kind="vanished", effect=vanished.reference_value)

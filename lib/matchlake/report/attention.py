@@ -43,14 +43,17 @@ def notes(lake: Lake, runs: pd.DataFrame, compared: list[dict[str, Any]], models
     # Where a pipeline runs, its alerts tell what still holds.
     watched = {(noted.game, noted.dataset) for noted in load_all(lake)}
     unwatched = [check for check in compared if (check["game"], check["dataset"]) not in watched]
-    return alerted + _failed_runs(runs, bool(watched)) + _shifts(unwatched, models) + leaky + _quarantined(lake)
+    failed = _failed_runs(runs, bool(watched), bool(open_alerts))
+    return alerted + failed + _shifts(unwatched, models) + leaky + _quarantined(lake)
 
 
-def _failed_runs(runs: pd.DataFrame, has_pipelines: bool) -> list[str]:
+def _failed_runs(runs: pd.DataFrame, has_pipelines: bool, has_alerts: bool) -> list[str]:
     latest = runs.dropna(subset="job").drop_duplicates(["job", "dataset"])
     if has_pipelines:
         is_step = latest.details.fillna("{}").map(lambda details: "is_step" in json.loads(details))
-        latest = latest[(latest.job != "run") & ~is_step.astype(bool)]
+        latest = latest[~is_step.astype(bool)]
+    if has_alerts:  # A run that fails before its steps begin raises none.
+        latest = latest[latest.job != "run"]
     sentences = []
     for run in latest[latest.status != "succeeded"].head(MAX_NOTES_OF_A_KIND).itertuples():
         job = f"{run.job} of {run.dataset}" if pd.notna(run.dataset) else run.job

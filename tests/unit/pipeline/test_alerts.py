@@ -1,9 +1,12 @@
+import base64
 import json
 import logging
+import os
 import random
 
 import pytest
 from lakes import files_with, rows
+from pipelines import NOTIFY, open_alerts, runner
 from webhook_server import TOKEN
 
 from matchlake import api
@@ -25,7 +28,7 @@ def lake(tmp_path):
 
 def hold(lake, *conditions, dataset="live", judged=alerts.KINDS):
     with writing(lake, "run"):
-        alerts.update(lake, "dota", dataset, conditions, judged)
+        alerts.update(lake, "dota", dataset, conditions, dict.fromkeys(judged, "It is over."))
 
 
 def deliver(lake):
@@ -79,6 +82,7 @@ def test_whatever_the_outages_each_opening_and_closing_is_sent_once_and_in_order
     assert count > 1
     assert webhook.titles == ["Opened: dota live: shift", "Closed: dota live: shift"] * count
     assert webhook.messages[0]["message"].startswith("<b>Ice & 'Fire'</b>")
+    assert webhook.messages[1]["message"].startswith("It is over.\nIt was: <b>Ice")
 
 
 def test_a_failed_delivery_is_tried_again_and_shows_no_secret(lake, webhook, caplog):
@@ -86,7 +90,7 @@ def test_a_failed_delivery_is_tried_again_and_shows_no_secret(lake, webhook, cap
     hold(lake, SHIFT)
     webhook.is_down = True
     sent, problem = deliver(lake)
-    assert (sent, problem) == (0, "delivery failed, so 1 message(s) are left for the next run")
+    assert (sent, problem) == (0, "1 message(s) are left for the next run; `apprise -v -b test URL` says why")
     webhook.is_down = False
     assert deliver(lake) == (1, None)
     assert TOKEN not in caplog.text
@@ -107,3 +111,38 @@ def test_a_wrong_destination_is_refused_without_being_shown(setting, message, ca
     with pytest.raises(UsageError, match=message) as refusal:
         Destination(1, setting)
     assert TOKEN not in str(refusal.value) + caplog.text
+
+
+@pytest.mark.parametrize("password", ["a@b12345", "a#b/c?d", "%41 &=:"])
+def test_a_password_arrives_as_it_is(password, lake, webhook, monkeypatch):
+    monkeypatch.setenv("PASSWORD", password)
+    hold(lake, SHIFT)
+    destination = Destination(1, os.environ["HOOK"].replace("://", "://bot:${PASSWORD}@"))
+    assert Outbox(lake.notes, destination).deliver(lambda: alerts.of_pipeline(lake, "dota", "live")) == (1, None)
+    assert base64.b64decode(webhook.authorization.split()[1]).decode() == f"bot:{password}"
+
+
+def test_status_shows_what_is_undelivered_and_a_dropped_pipeline_leaves_it(lake, tmp_path, webhook):
+    run = runner(lake, tmp_path, '[dota]\ndataset = "pro"\nlanding = ["in"]\nquiet_hours = 1e-9' + NOTIFY)
+    webhook.is_down = True
+    assert run() == ["notify waiting"]
+    assert run(dry_run=True)[0] == "notify planned"
+    assert "1 message(s) are left" in api.run(lake, "status").text
+    webhook.is_down = False
+    assert run() == ["notify done"]
+    assert "are left" not in api.run(lake, "status").text
+
+    assert list(open_alerts(lake)) == ["quiet_feed"]
+    api.run(lake, "pipelines drop", dataset="pro")
+    assert api.run(lake, "status").details == {"alerts": [], "pipelines": []}
+    with pytest.raises(UsageError, match="no pipeline has"):
+        api.run(lake, "pipelines drop", dataset="pro")
+
+
+def test_a_missing_secret_raises_an_alert_and_stops_nothing_else(lake, tmp_path, webhook):
+    run = runner(lake, tmp_path, '[dota]\ndataset = "pro"\n[alerts]\nnotify = ["${NO_SUCH}", "${HOOK}"]')
+    assert run(dry_run=True) == []
+    with pytest.raises(UsageError, match="NO_SUCH") as failure:
+        run()
+    assert failure.value.findings.count("NO_SUCH") == 1
+    assert webhook.titles == ["Opened: dota pro: failed job"]

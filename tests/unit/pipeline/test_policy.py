@@ -1,4 +1,6 @@
+import random
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import pytest
 
@@ -52,3 +54,24 @@ def test_a_rise_in_quarantine(increments, rises):
         share.update(totals, window_records=1000)
         found.append(bool(share.rise))
     assert found == rises
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changes"), [(0, 0.1, 1), (0, 0.18, 1), (0.02, 0.02, 0), (0.005, 0.005, 0)]
+)
+def test_a_steady_share_of_quarantine_in_small_increments_opens_one_alert_or_none(before, after, changes):
+    rng, share, totals, found = random.Random(0), QuarantineShare(), Totals(), [False]
+    for run in range(1000):
+        rejected = sum(rng.random() < (before if run < 100 else after) for _ in range(5))
+        totals += Totals(5 - rejected, rejected)
+        share.update(totals, window_records=200)
+        found.append(bool(share.rise))
+    assert sum(old != new for old, new in pairwise(found)) == changes
+
+
+@pytest.mark.parametrize(
+    ("days", "games", "is_out"), [(6, 9999, False), (1, 10_000, True), (8, 50, True), (8, 49, False), (71, 0, True)]
+)
+def test_a_contest_with_too_few_games_waits_longer_but_not_for_ever(days, games, is_out):
+    model = StoredModel("m", "dota", None, {"created_at": (datetime.now(UTC) - timedelta(days=days)).isoformat()})
+    assert policy.is_out_of_time(Retrain(), model, games) == is_out

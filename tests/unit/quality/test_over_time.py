@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from test_shift import rates_with, sample
+from test_shift import RATES, rates_with, sample
 
 from matchlake.quality import contest, gathered, performance, profile, sequential
 from matchlake.quality.observer import Metric
@@ -86,6 +86,41 @@ def test_a_change_is_named_in_a_recent_window_though_a_long_quiet_past_hides_it(
     for run in range(30):
         gathered.add(windows, sample(20, 200 + run, rates_with(card=30, factor=2)), changed_at)
     assert evidence()[["item", "window", "window_start"]].to_numpy().tolist() == [["card 30", "recent", changed_at]]
+
+
+def flagged(reference, current, newest=None):
+    windows = Windows()
+    gathered.add(windows, current, NOW)
+    shifts = gathered.measure(reference, windows, lambda zone, variant: None, newest)
+    return set(shifts.item[shifts.evidence > np.where(shifts.kind == "rate", np.log2(1.5), 0.02)])
+
+
+def test_a_patch_that_the_newest_training_games_show_is_no_news_and_the_next_one_is():
+    patched = rates_with(card=30, factor=2) * rates_with(card=50, factor=0) / RATES
+    newest = sample(1500, 1, patched)
+    reference = pd.concat([sample(20_000, 0), newest])
+    assert flagged(reference, sample(5000, 2, patched)) == {"card 30", "card 50"}
+    assert flagged(reference, sample(5000, 2, patched), newest) == set()
+    next_patch = patched * rates_with(card=30, factor=2) * rates_with(card=2, factor=2) / RATES**2
+    assert flagged(reference, sample(5000, 3, next_patch), newest) == {"card 30", "card 2"}
+
+
+@pytest.mark.parametrize(("rate", "is_flagged"), [(0.012, False), (0.1, True)])
+def test_an_unseen_card_is_flagged_only_if_it_is_too_common_to_have_been_missed(rate, is_flagged):
+    windows, rates = Windows(), RATES.copy()
+    rates[0] = rate
+    gathered.add(windows, sample(400, 1, rates), NOW)
+    shifts = gathered.measure(sample(500, 0, rates_with(card=0, factor=0)), windows, lambda zone, variant: None)
+    assert (shifts.evidence[shifts.kind == "unseen"] > 0).tolist() == [is_flagged]
+
+
+def test_a_drop_from_the_models_own_past_is_found_though_its_validation_was_worse_still():
+    rng, windows, validation = np.random.default_rng(1), Windows(), Mean(0.9, 0.005, 5000)
+    for loss in 0.5, 0.5, 0.8:
+        assert not windows or not performance.largest_drop(windows, LOSS, validation, tolerance=0.02)
+        performance.add(windows, outcomes(rng.exponential(loss, 500), rng), LOSS, 500, NOW)
+    drop = performance.largest_drop(windows, LOSS, validation, tolerance=0.02)
+    assert (drop.basis, drop.games, drop.expected) == ("on the games before", 500, pytest.approx(0.5, abs=0.05))
 
 
 @pytest.mark.parametrize(("change", "is_drop"), [(0, False), (-0.3, False), (0.3, True)])

@@ -14,6 +14,9 @@ from matchlake.lake.summary import Summary
 from matchlake.quality import drift, suites
 from matchlake.quality.profile import Profile, counts, items, profile
 
+# A later dataset is checked for shift against this many of the newest training matches.
+PROFILED_MATCHES = 2000
+
 
 def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Profile:
     """Profile the matches. Given the `known` hero ids, it also counts the matches that have any other hero."""

@@ -30,8 +30,6 @@ log = logging.getLogger(__name__)
 
 MIN_MATCHES = 50
 MAX_HOLDOUT_MATCHES = 1000
-# A later dataset is checked for shift against this many of the newest training matches.
-PROFILED_MATCHES = 2000
 
 
 def train(
@@ -96,7 +94,7 @@ def fit_and_validate(
 
 def _model_files(model: DraftModel, drafts: Drafts, matches: DataFrame) -> dict[str, bytes]:
     """The model's folder: its own files, and what `evaluate`, `scout` and shift checks need of its training data."""
-    first_id = int(drafts.match_id[-PROFILED_MATCHES:].min())
+    first_id = int(drafts.match_id[-shift.PROFILED_MATCHES :].min())
     last_id = int(drafts.match_id.max())
     recent = matches.where(F.col("match_id").between(first_id, last_id))
     return {

@@ -38,6 +38,7 @@ def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
 def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: Settings) -> Summary:
     recipe = RECIPES[settings.recipe]
     versions = {table.name: lake.version(table) for table in (SNAPSHOTS, FEATURES)}
+    stored = lake.scan(FEATURES, dataset=list(datasets))
     available = labelled.where(~splits.is_comparison_holdout()) if settings.scheduled else labelled
     rows, population = splits.split(available, recipe.split_shares, settings.split, settings.seed)
 
@@ -55,6 +56,7 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
 
     new = NewModel(lake, GAME, settings.recipe)
     leakage.save_training_keys(new.folder, rows)
+    leakage.save_stored_rows(new.folder, stored)
     summary = summarise(new.id, result.validation, settings)
     manifest = {
         "datasets": list(datasets),

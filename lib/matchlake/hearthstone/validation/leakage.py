@@ -1,6 +1,6 @@
 """Tells which rows a model may have learnt from, under whatever name they were ingested."""
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.validation import splits
@@ -9,6 +9,8 @@ from matchlake.lake.models.registry import StoredModel
 
 FOLDER = "trained_on"
 KEYS_SCHEMA = "game_id string, matchup string, turn_signature long"
+ROWS_FOLDER = "stored_rows"
+ROWS_SCHEMA = "dataset string, gamestate_id long, decision int"
 # Turns of different games share a signature 3 times in 100,000 (simulated play); far more than that is shared games.
 MAX_REPEATED_SHARE = 0.01
 
@@ -18,6 +20,17 @@ def save_training_keys(folder: Location, rows: DataFrame) -> None:
     rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").write.parquet(
         (folder / FOLDER).spark_uri
     )
+
+
+def save_stored_rows(folder: Location, features: DataFrame) -> None:
+    """Record which rows there were at training, and their labels. Delta's version tells that only until a vacuum."""
+    features.select("dataset", "gamestate_id", "decision").write.parquet((folder / ROWS_FOLDER).spark_uri)
+
+
+def stored_rows(spark: SparkSession, model: StoredModel) -> DataFrame | None:
+    """A model from an earlier lake format does not say."""
+    folder = model.folder / ROWS_FOLDER
+    return spark.read.schema(ROWS_SCHEMA).parquet(folder.spark_glob) if folder.exists() else None
 
 
 def exclude_training_games(rows: DataFrame, model: StoredModel, came_later: bool = False) -> DataFrame:

@@ -1,5 +1,6 @@
 """A user's Delta table as input files."""
 
+import contextlib
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -10,6 +11,8 @@ from matchlake.intake.files.sources import Source, WholeDeltaTable
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.location import Location
 
+UNKNOWN_VERSION = -1
+
 
 def sources_of(folder: Location) -> list[Source]:
     """The files of the table's newest version, so that a later ingest reads only those that are new.
@@ -19,8 +22,10 @@ def sources_of(folder: Location) -> list[Source]:
     try:
         table = open_table(folder)
         actions = pa.table(table.get_add_actions(flatten=True))
-    except DeltaError as error:
-        raise unreadable(folder) from error
+    except DeltaError:
+        return [
+            WholeDeltaTable(folder, 0, UNKNOWN_VERSION)
+        ]  # Its reader refuses it, so that it holds up no other file.
     partition_columns = table.metadata().partition_columns
     is_mapped = table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
     vectors = [actions[name] for name in actions.column_names if name == "deletion_vector.cardinality"]
@@ -43,8 +48,12 @@ def open_table(folder: Location, version: int | None = None) -> DeltaTable:
     return DeltaTable(folder.delta_uri, version, folder.store.storage_options())
 
 
-def unreadable(folder: Location) -> DataRefused:
-    return DataRefused(
-        f"{folder} is a Delta table that is damaged, or has a feature that only Spark reads; "
+def scan(source: Source) -> pa.RecordBatchReader:
+    """The rows of a table that is read whole."""
+    with contextlib.suppress(DeltaError):
+        if source.modified != UNKNOWN_VERSION:
+            return pa.RecordBatchReader.from_stream(open_table(source.location, source.modified).scan())
+    raise DataRefused(
+        f"{source.location} is a Delta table that is damaged, or has a feature that only Spark reads; "
         "write its rows to Parquet, and ingest those"
     )

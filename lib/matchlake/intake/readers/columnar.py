@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake.exceptions import DeltaError
 
 from matchlake.intake.files import delta_tables, streams
 from matchlake.intake.files.sources import FileSplit
@@ -48,11 +47,7 @@ def read_parquet(split: FileSplit, wanted: Wanted, tally: Tally) -> Iterator[pa.
 
 
 def read_delta(split: FileSplit, wanted: Wanted, tally: Tally) -> Iterator[pa.Table]:
-    folder = split.source.location
-    try:
-        batches = pa.RecordBatchReader.from_stream(delta_tables.open_table(folder, split.source.modified).scan())
-    except DeltaError as error:
-        raise delta_tables.unreadable(folder) from error
+    batches = delta_tables.scan(split.source)
     if _has_records(split, batches.schema.names, wanted.columns, tally):
         yield from _records(split, batches, wanted, 0)
 

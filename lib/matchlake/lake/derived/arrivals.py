@@ -1,5 +1,6 @@
 """The rows that have come into a table since one of its versions. Only the files that differ are read."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -57,14 +58,22 @@ def since(spark: SparkSession, now: TableVersion, number: int, datasets: Sequenc
     return Arrivals(table.key, gained_rows, reader.read_files(spark, now.folder, lost, schema) if lost else None)
 
 
-def was_edited(spark: SparkSession, now: TableVersion, number: int, dataset: str) -> bool:
-    """Whether a row that the dataset had at that version has since been deleted or corrected, or may have been."""
+def edited_rows(spark: SparkSession, now: TableVersion, number: int, dataset: str) -> float:
+    """How many rows that the dataset had at that version were deleted or corrected since; infinite if none can tell.
+
+    To fill in a missing value, such as a label, is no correction.
+    """
     if not changes_since(now, number).edits:
-        return False
+        return 0
     arrivals = since(spark, now, number, [dataset])
     if arrivals is None:
-        return True
+        return math.inf
     if arrivals.lost is None:
-        return False
-    content = F.xxhash64(*now.table.columns)
-    return not arrivals.lost.select(content).subtract(arrivals.gained.select(content)).isEmpty()
+        return 0
+    values = [name for name in now.table.columns if name not in arrivals.key]
+    hashes = [F.when(F.col(name).isNotNull(), F.xxhash64(name)).alias(name) for name in values]
+    old = arrivals.lost.select(*arrivals.key, *hashes).alias("old")
+    new = arrivals.gained.select(*arrivals.key, *hashes).alias("new")
+    is_kept = [F.expr(f"old.{name} = new.{name}") for name in arrivals.key]
+    is_kept += [F.expr(f"old.{name} IS NULL OR old.{name} = new.{name}") for name in values]
+    return old.join(new, is_kept, "left_anti").count()
