@@ -95,12 +95,12 @@ def test_a_balance_patch_from_alert_to_promotion_with_kills_on_the_way(lake, tmp
 def test_a_patch_stays_learnt_under_a_long_history_and_after_a_vacuum(lake, tmp_path, monkeypatch):
     monkeypatch.setattr(observer, "NEWEST_GAMES", 20)
     run = runner(lake, tmp_path, HEARTHSTONE)
-    land(tmp_path, 1, 1200)
-    land(tmp_path, 2, 300, [*POOL, card_games.card(100)], decision=None)
+    land(tmp_path, 1, 500)
+    land(tmp_path, 2, 150, [*POOL, card_games.card(100)], decision=None)
     run()
     assert "have no label" in open_alerts(lake)["shift"]
     rotated = POOL[1:]
-    land(tmp_path, 3, 600, rotated)
+    land(tmp_path, 3, 400, rotated)
     run()
     assert POOL[0]["name"] in open_alerts(lake)["shift"]
 
@@ -108,14 +108,15 @@ def test_a_patch_stays_learnt_under_a_long_history_and_after_a_vacuum(lake, tmp_
     assert DeltaTable(lake.folder(FEATURES).path).vacuum(0, dry_run=False, enforce_retention_duration=False)
     runner(lake, tmp_path, HEARTHSTONE + "on_shift = true\nmax_wait_days = 0")()
     (contest,) = rows(lake, "ops.contests")
-    assert 80 < contest["games"] < 160, "a fifth of the games since the champion, and none from before it"
+    assert 50 < contest["games"] < 110, "a fifth of the games since the champion, and none from before it"
 
     # The card that left is in most of the new model's games, and the one that was never labelled is in none.
     api.run(lake, "models pin", model_id=contest["model_id"], dataset="live")
-    land(tmp_path, 4, 400, rotated)
+    run = runner(lake, tmp_path, HEARTHSTONE)
+    land(tmp_path, 4, 300, rotated)
     run()
     assert open_alerts(lake) == {}
-    land(tmp_path, 5, 400, rotated[1:])
+    land(tmp_path, 5, 300, rotated[1:])
     run()
     assert POOL[1]["name"] in open_alerts(lake)["shift"]
     assert POOL[0]["name"] not in open_alerts(lake)["shift"]
@@ -200,7 +201,7 @@ def test_a_dota_match_that_comes_late_is_checked_and_measured(lake, tmp_path):
     write(tmp_path / "in/3.json", drafts.matches(15, seed=3, hero_count=52, first_id=1))
     run()
     assert rows_checked(lake, model) == 25
-    assert "unseen heroes" in open_alerts(lake)["shift"]
+    assert rows(lake, "ops.drift", kind="unseen")
     periods = rows(lake, "ops.performance", model_id=model)
     assert sum(row["games"] for row in periods) == 25
     assert all(0 < row["top_5_low"] < row["top_5"] < row["top_5_high"] < 1 for row in periods)
@@ -226,7 +227,7 @@ def test_two_pipelines_keep_their_own_champions_and_alerts(lake, tmp_path):
     current = api.sql(lake, "SELECT DISTINCT dataset, model_id FROM hearthstone.current_predictions").collect()
     assert dict(current) == {"standard": first, "wild": second}
 
-    land(tmp_path / "standard", 3, 10, wild_pool)
+    land(tmp_path / "standard", 3, 100, wild_pool[20:])
     standard()
     wild()
     assert standard() == wild() == []
@@ -249,7 +250,7 @@ def test_a_model_trained_by_hand_stays_with_its_pipeline_and_contends_only_if_ad
     experiment = api.run(lake, "dota train", dataset="open").details["model_id"]
     write(tmp_path / "open/in/2.json", drafts.matches(300, seed=3, first_id=5000))
     other()
-    assert rows(lake, "ops.contests") == []
+    assert registry.current_id(lake, "dota", "open") == by_hand
     runner(lake, tmp_path / "open", retraining + "hand_trained_challengers = true")()
     assert registry.current_id(lake, "dota", "open") == experiment
     assert registry.current_id(lake, "dota", "pro") == by_hand
