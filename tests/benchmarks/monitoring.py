@@ -1,6 +1,6 @@
 """Simulates schedules through the product's own counting, tests, suite and contests, and prints Markdown tables.
 
-    uv run python tests/benchmarks/monitoring.py [detection] [false_alarms] [contests]
+    uv run python tests/benchmarks/monitoring.py [detection] [contests] [false_alarms]
 
 A few thousand synthetic games are the population, and each history draws from them with replacement. So games that are
 meant to be alike are exactly so, and the true difference between two models is known.
@@ -115,7 +115,7 @@ def detection(pool, histories):
             break
     half, most = np.interp([0.5, 0.9], np.maximum.accumulate(list(shares.values())), list(shares))
     print(f"| One check | {half:.0f} | {most:.0f} |", flush=True)
-    for games_a_run, quiet_games in (50, 0), (1, 0), (50, 10_000):
+    for games_a_run, quiet_games in (50, 10_000), (50, 0), (1, 0):
         named = list(pool.map(partial(games_until_named, games_a_run, quiet_games), range(histories)))
         cells = [
             f"{games:.0f} ({games / one:.2f} times)"
@@ -216,7 +216,7 @@ def contests(pool, histories):
         (200, True),
     ):
         worse, better = (
-            np.array(list(pool.map(partial(contest_outcome, is_better, has_ids, games), range(5 * histories))))
+            np.array(list(pool.map(partial(contest_outcome, is_better, has_ids, games), range(4 * histories))))
             for is_better in (False, True)
         )
         cells = f"{worse[:, 0].mean():.1%} | {better[:, 0].mean():.1%} | {np.median(better[:, 1]):.0f}"
@@ -224,10 +224,10 @@ def contests(pool, histories):
 
 
 def main():
-    parts = {part.__name__: part for part in (detection, false_alarms, contests)}
+    parts = {part.__name__: part for part in (detection, contests, false_alarms)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--histories", type=int, default=40, help="for each row; contests have five times as many")
+    parser.add_argument("--histories", type=int, default=30, help="for each row; contests have four times as many")
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:

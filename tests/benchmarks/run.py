@@ -22,7 +22,7 @@ from matchlake.lake.spark import jars
 
 HERE = Path(__file__).parent
 ROWS = {"small": 1000, "tenfold": 10_000}
-SUBMIT = ["spark-submit", "--driver-memory", "4g", "--packages", f"{jars.DELTA},{jars.SYNAPSEML}"]
+SUBMIT = ["spark-submit", "--driver-memory", "4g", "--packages", ",".join(jars.main_packages())]
 BASELINE = [sys.executable, HERE / "baselines.py"]
 
 

@@ -30,10 +30,8 @@ def test_the_pipeline_on_bare_executors_and_s3_gives_the_tables_of_a_local_run(
     )
     output = cluster.submit("run", f"{s3_inputs}/pipeline.toml", "--lake", LAKE, options=options).succeeds()
     assert_same_tables(LAKE, local_lake)
-    assert (
-        "[num_machines: 2]"
-        in (registry.load(LakeFolder(LAKE), "hearthstone").folder / "lightgbm-0.txt").read().decode()
-    )
+    booster = (registry.load(LakeFolder(LAKE), "hearthstone").folder / "lightgbm-0.txt").read().decode()
+    assert ("[num_machines: 2]" in booster) == jars.is_spark_3(), "SynapseML fits across the executors"
     assert "Job 1 finished" in output, "under spark-submit, Spark's log is left on"
 
 
@@ -41,7 +39,7 @@ def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, loca
     lake, victim = "s3a://matchlake/lost-worker", cluster.workers[0]
     monkeypatch.setenv("MATCHLAKE_LAKE", lake)
     first = cluster.submit("run", f"{s3_inputs}/pipeline.toml")
-    wait_for(lambda: "by SynapseML" in first.output)
+    wait_for(lambda: "Fitting lightgbm on" in first.output)
     victim.signal()
     code = first.wait(300)
     victim.start()
@@ -125,12 +123,13 @@ def test_plain_spark_sql_sees_registered_tables(start, local_lake):
         "--conf=spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog",
     ]
     query = "SELECT concat('found ', count(DISTINCT gamestate_id)) FROM hearthstone.current_predictions"
-    output = start("spark-sql", "--packages", jars.DELTA, *delta, "-e", query).succeeds()
+    output = start("spark-sql", "--packages", jars.main_packages()[0], *delta, "-e", query).succeeds()
     assert f"found {len(read(local_lake, 'hearthstone.snapshots'))}" in output
 
 
-def test_the_readmes_command_works_on_a_local_cluster(start, inputs, tmp_path):
-    packages = re.search(r"--packages (\S+)", (ROOT / "README.md").read_text())[1]
+def test_the_manuals_command_works_on_a_local_cluster(start, inputs, tmp_path):
+    page = ROOT / ("docs/operations.md" if jars.is_spark_3() else "README.md")
+    packages = re.search(r"--packages (\S+)", page.read_text())[1]
     for job, arguments in (("ingest", [inputs / "hearthstone"]), ("train", ["--recipe", "fast"]), ("score", [])):
         submit = (
             "spark-submit",

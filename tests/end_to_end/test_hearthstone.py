@@ -12,6 +12,7 @@ from matchlake.demo import card_games
 from matchlake.hearthstone.training import study
 from matchlake.lake.errors import DataRefused, MatchlakeError, TooLittleData
 from matchlake.lake.models import registry
+from matchlake.lake.spark import jars
 from matchlake.report.page import render
 
 TRAINING, LATER = (
@@ -53,7 +54,7 @@ def test_the_default_stack_has_a_member_of_each_kind_on_its_leaderboard(demo):
     (model,) = rows(demo, "ops.models", game="hearthstone")
     members = json.loads(model["members"])
     assert [(member["trained_by"], member["rows"]) for member in members] == [
-        (by, len(TRAINING)) for by in ("SynapseML", "pandas UDF", "Keras")
+        (by, len(TRAINING)) for by in ("SynapseML" if jars.is_spark_3() else "pandas UDF", "pandas UDF", "Keras")
     ]
     assert set(column(demo, "ops.metrics", "member", stage="validation", slice="all")) == {
         "stack",

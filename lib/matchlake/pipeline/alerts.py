@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.tables.schema import Table
@@ -22,7 +22,7 @@ CRITICAL, WARNING = "critical", "warning"
 # Some chat services refuse a message of over 2,000 characters.
 MAX_EVENT_LENGTH = 1400
 # A row of the table.
-Alert: TypeAlias = dict[str, Any]
+type Alert = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 # A contest is looked at again once its rows may have grown by this share, so all its looks cost about ten of the last.
 MIN_GROWTH = 0.1
 # A row of the table.
-Contest: TypeAlias = dict[str, Any]
+type Contest = dict[str, Any]
 VERBS = {"promoted": "replaces", "lost": "lost to", "undecided": "was not shown to match", "waiting": "waits against"}
 
 

@@ -1,5 +1,6 @@
 """Measures shift in the profiles that have gathered since a model was trained: in all of them, and in recent ones."""
 
+import math
 from datetime import datetime
 
 import numpy as np
@@ -11,6 +12,8 @@ from matchlake.quality.windows import Windows
 
 SINCE_TRAINING, RECENT = "since training", "recent"
 RECENT_GAMES = 200
+# A window of fewer games seldom shows anything.
+SHORTEST_GAMES = 100
 
 
 def add(windows: Windows, profile: Profile, now: datetime, repeated_games: int = 0) -> None:
@@ -40,7 +43,7 @@ def measure(
     if newest is not None:
         learnt = shift.measure(reference, newest, describe_variant).query("evidence > 0").set_index(shift.KEY).index
 
-    def measure_window(window: int, name: str, candidates: int) -> pd.DataFrame:
+    def measure_window(window: int, name: str, candidates: float) -> pd.DataFrame:
         profile = profile_in(windows, window)
         shifts = shift.measure(reference, profile, describe_variant, candidates).set_index(shift.KEY)
         if newest is not None and len(learnt):
@@ -53,11 +56,16 @@ def measure(
     overall = measure_window(everything, SINCE_TRAINING, 1)
     usual = min(int(np.searchsorted(windows.games, RECENT_GAMES)), everything)
     chosen = dict.fromkeys([usual, *_window_of_largest_rate_shift(reference, windows, learnt, overall.p_value.count())])
-    recent = [measure_window(window, RECENT, len(windows)) for window in chosen if window != everything]
+    recent = [measure_window(window, RECENT, _distinct(windows)) for window in chosen if window != everything]
     if not recent:
         return overall
     strongest = pd.concat(recent).sort_values("evidence", ascending=False, kind="stable")
     return pd.concat([overall, strongest.drop_duplicates(shift.KEY)], ignore_index=True)
+
+
+def _distinct(windows: Windows) -> float:
+    """How many windows to correct for: one for each doubling in size, since neighbours share most of their games."""
+    return 1 + math.log2(max(windows.games[-1] / SHORTEST_GAMES, 1))
 
 
 def _window_of_largest_rate_shift(reference: Profile, windows: Windows, learnt: pd.Index, test_count: int) -> list[int]:
@@ -73,7 +81,7 @@ def _window_of_largest_rate_shift(reference: Profile, windows: Windows, learnt: 
     # These have a row for each item, and a column for each window.
     before, after = known.to_numpy()[:, None] / rows_before, present.to_numpy() / rows_after
     p_value = shift.g_test(before, after, games_before, games_after)
-    p_value = shift.repeated(p_value, games_before, games_after, len(windows)) * test_count
+    p_value = shift.repeated(p_value, games_before, games_after, _distinct(windows)) * test_count
     is_shift = (p_value <= shift.REPEATED_FALSE_ALARM_RATE) & (np.abs(after - before) >= shift.MIN_RATE_CHANGE)
     if not is_shift.any():
         return []

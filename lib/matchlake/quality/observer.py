@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -19,7 +19,7 @@ from matchlake.quality.profile import Profile
 # How a model did on some rows, as sums that can be added up. The index is a `bucket` and a `bin`. Buckets from 0 up
 # each hold whole games, and all rows between them; the others, and the bins, are the game's own. Two columns are in
 # every game's: the count of `rows`, and their `loss`.
-Outcomes: TypeAlias = pd.DataFrame
+type Outcomes = pd.DataFrame
 MAX_GAME_IDS = 5000
 
 

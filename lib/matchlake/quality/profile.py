@@ -16,7 +16,6 @@ stats. The kinds of count are:
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ from matchlake.lake.run_ids import is_run_id
 from matchlake.lake.spark.frames import collect
 from matchlake.lake.tables.batches import map_batches
 
-Profile: TypeAlias = pd.DataFrame
+type Profile = pd.DataFrame
 PROFILE = pa.schema(
     {"kind": pa.string(), "zone": pa.string(), "item": pa.string(), "variant": pa.int64(), "count": pa.float64()}
 )

@@ -34,7 +34,7 @@ SampleSize = np.ndarray | float
 
 
 def measure(
-    reference: Profile, current: Profile, describe_variant: DescribeVariant, windows: int | None = None
+    reference: Profile, current: Profile, describe_variant: DescribeVariant, windows: float | None = None
 ) -> pd.DataFrame:
     """One row for each thing compared. Its `evidence` is its `effect`, or 0 where sampling could explain that.
 
@@ -73,7 +73,7 @@ def g_test(before: np.ndarray, after: np.ndarray, size_before: SampleSize, size_
     return special.chdtrc(1, np.maximum(np.nan_to_num(statistic, posinf=0), 0))
 
 
-def repeated(p_value: np.ndarray, games_before: float, games_after: SampleSize, windows: int) -> np.ndarray:
+def repeated(p_value: np.ndarray, games_before: float, games_after: SampleSize, windows: float) -> np.ndarray:
     """A test's p-value, if it is made again after every game, and in so many windows."""
     effective_games = games_before * games_after / (games_before + games_after)
     return anytime_p_value(p_value, effective_games) * windows

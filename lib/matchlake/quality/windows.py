@@ -12,7 +12,7 @@ import pandas as pd
 
 MIN_BLOCK_GAMES = 10
 # A block may hold this share of the games that came after it.
-BLOCK_SHARE = 0.5
+BLOCK_SHARE = 0.3
 # Whatever is older than so many games is one block, so that their number has a limit.
 MAX_RECENT_GAMES = 20_000
 

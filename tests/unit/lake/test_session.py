@@ -9,7 +9,7 @@ from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.spark import cluster, session, settings
 
 
-@pytest.mark.parametrize(("reply", "message"), [(None, "no Java found"), ('openjdk version "25.0.1"', "is Java 25")])
+@pytest.mark.parametrize(("reply", "message"), [(None, "no Java found"), ('openjdk version "1.8.0"', "is Java 8")])
 def test_a_missing_or_unsuitable_java_is_named(tmp_path, monkeypatch, reply, message):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     if reply:
@@ -21,7 +21,7 @@ def test_a_missing_or_unsuitable_java_is_named(tmp_path, monkeypatch, reply, mes
 
 
 def test_spark_3_5_and_4_are_supported_and_no_other():
-    assert (session.check_spark("3.5.10"), session.check_spark("4.2.0")) == ((11, 17), (17, 21))
+    assert (session.check_spark("3.5.10"), session.check_spark("4.3.0")) == ((11, 17), (17, 21, 25))
     for version in ("3.4.4", "3.50.0", "5.0.0"):
         with pytest.raises(UsageError, match=r"use Spark 3\.5 or 4"):
             session.check_spark(version)

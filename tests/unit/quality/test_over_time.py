@@ -29,7 +29,7 @@ def test_each_window_holds_exactly_the_increments_since_its_start(seed):
         games, at = int(rng.choice([1, 7, 900])), NOW + timedelta(hours=run)
         added[at] = pd.Series({"games": games, f"card {run % 7}": rng.normal()})
         windows.add(added[at], games, at)
-    assert len(windows) < 30
+    assert len(windows) < 45
     assert windows.starts[-1] == NOW
     for window, start in enumerate(windows.starts):
         expected = pd.DataFrame([counts for at, counts in added.items() if at >= start]).sum()
@@ -42,7 +42,7 @@ def test_some_window_begins_close_to_any_recent_moment():
     for _ in range(400):
         windows.add(pd.Series({"rows": 1}), 5, NOW)
     assert windows.games[-1] < MAX_RECENT_GAMES
-    assert (windows.games[1:] <= np.maximum(1.5 * windows.games[:-1], windows.games[:-1] + MIN_BLOCK_GAMES)).all()
+    assert (windows.games[1:] <= np.maximum(1.3 * windows.games[:-1], windows.games[:-1] + MIN_BLOCK_GAMES)).all()
 
 
 def test_a_mean_that_is_looked_at_after_every_game_seldom_strays():

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +17,6 @@ from matchlake.hearthstone.training.learners import LEARNERS, FitResult, Paramet
 from matchlake.hearthstone.training.sample import Sample, Subset
 
 log = logging.getLogger(__name__)
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ class FitJob:
     shards: list[Subset]
 
 
-def fit_in_tasks(sample: Sample, jobs: Mapping[Key, FitJob], seed: int) -> dict[Key, Member]:
+def fit_in_tasks[Key](sample: Sample, jobs: Mapping[Key, FitJob], seed: int) -> dict[Key, Member]:
     """Each job's member, under the job's key. Every shard is one task, and all share one Spark stage."""
     tasks = []
     for job in jobs.values():

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,6 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.lake.tables.batches import map_batches
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,7 @@ class Sample:
 
         return self.batches.mapInArrow(map_partition, schema)
 
-    def run_tasks(self, tasks: Sequence[tuple[Subset, Callable[[LabelledBatch], Result]]]) -> list[Result]:
+    def run_tasks[Result](self, tasks: Sequence[tuple[Subset, Callable[[LabelledBatch], Result]]]) -> list[Result]:
         """Call each function on the whole of its subset, in parallel pandas UDFs. The results are in the same order."""
         subsets = [subset for subset, _ in tasks]
         functions = [function for _, function in tasks]

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pyspark.sql import SparkSession
 
@@ -19,7 +18,6 @@ from matchlake.lake.spark.session import is_local
 
 SHARED_DISK = "spark.matchlake.sharedDisk"
 PROBE_SECONDS = 1.0
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def _is_this_host(host: str) -> bool:
     return True
 
 
-def _unless_stuck(spark: SparkSession, action: Callable[[], Result]) -> Result:
+def _unless_stuck[Result](spark: SparkSession, action: Callable[[], Result]) -> Result:
     """Run a short Spark job, and give up if no executor takes it."""
     if is_dynamic(spark):  # Executors come when there is work, and that may take any time.
         return action()

@@ -47,11 +47,12 @@ def main_packages() -> list[str]:
 def local_jars(settings: dict[str, str], s3: bool) -> list[Path]:
     """The jars on this machine; empty if Spark has to resolve them first."""
     own_folder = os.environ.get("MATCHLAKE_JARS")
-    if is_spark_3():
-        folder = own_folder or Path(settings.get("spark.jars.ivy", "~/.ivy2"), "jars").expanduser()
+    if is_spark_3() or not s3:
+        ivy = settings.get("spark.jars.ivy", "~/.ivy2" if is_spark_3() else "~/.ivy2.5.2")
+        folder = own_folder or Path(ivy, "jars").expanduser()
         files = [Path(folder, "{}_{}-{}.jar".format(*package.split(":"))) for package in _packages(s3)]
     else:
-        # Which jars Delta brings differs between the releases for Spark 4, so only Spark can list them.
+        # Which AWS jars the connector brings differs between the releases of Spark 4, so only Spark can list them.
         files = sorted(Path(own_folder).glob("*.jar")) if own_folder else []
     if files and all(file.exists() for file in files):
         return files
@@ -72,8 +73,9 @@ def jar_settings(settings: dict[str, str], s3: bool) -> dict[str, str]:
 def _packages(s3: bool) -> list[str]:
     if is_spark_3():
         return SPARK_3_CORE + SPARK_3_S3 if s3 else SPARK_3_CORE
+    delta = [*main_packages(), f"io.delta:delta-storage:{version('delta-spark')}"]
     if not s3:
-        return main_packages()
+        return delta
     # The S3A connector must be of the very Hadoop that Spark ships.
     hadoop = next((spark_home() / "jars").glob("hadoop-client-api-*.jar")).stem.removeprefix("hadoop-client-api-")
-    return [*main_packages(), f"org.apache.hadoop:hadoop-aws:{hadoop}"]
+    return [*delta, f"org.apache.hadoop:hadoop-aws:{hadoop}"]

@@ -21,8 +21,8 @@ LEFT_OUT = {
     "botocore",
 }
 
-# Python runs this at start-up. It honours the packages' .pth files, as it would in site-packages: from Python 3.12 on,
-# that is where PySpark 3.5 gets distutils.
+# Python runs this at start-up. It honours the packages' .pth files, as it would in site-packages: that
+# is where PySpark 3.5 gets distutils.
 SITECUSTOMIZE = b"import os, site\nsite.addsitedir(os.path.dirname(os.path.abspath(__file__)))\n"
 
 

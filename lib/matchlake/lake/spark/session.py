@@ -24,7 +24,7 @@ from matchlake.lake.spark.settings import connect_to_jvm, jvm_settings, spark_se
 log = logging.getLogger(__name__)
 
 # By how a supported Spark's version begins.
-JAVA_VERSIONS = {"3.5": (11, 17), "4": (17, 21)}
+JAVA_VERSIONS = {"3.5": (11, 17), "4": (17, 21, 25)}
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 DEFAULTS = {
     "spark.app.name": "matchlake",
@@ -115,14 +115,14 @@ def check_java() -> str:
     """The version of the Java that Spark would use. An unsuitable one is refused."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which(Path(home, "bin", "java") if home else "java")
-    remedy = "install JDK 17 and point JAVA_HOME at it"
+    supported = check_spark(pyspark.__version__)
+    remedy = f"install JDK {supported[-1]} and point JAVA_HOME at it"
     if not java:
         where = f" in JAVA_HOME ({home})" if home else ""
         raise MatchlakeError(f"no Java found{where}; {remedy}")
     reply = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     version = re.search(r'version "(?:1\.)?(\d+)', reply)
     description = f"Java {version[1]}" if version else "not a working Java"
-    supported = check_spark(pyspark.__version__)
     if not version or int(version[1]) not in supported:
         needed = " or ".join(map(str, supported))
         raise MatchlakeError(f"{java} is {description}, and Spark {pyspark.__version__} needs Java {needed}; {remedy}")

@@ -48,7 +48,7 @@ def map_batches(
     rows: DataFrame,
     stored: Sequence[str],
     computed: Sequence[Column | str],
-    function: Callable[[Batches], Batches],
+    function: Callable[[Batches], Iterator[pa.RecordBatch]],
     schema: str,
 ) -> DataFrame:
     """`mapInArrow` over two sets of columns: `stored` ones, as they are in the table, and ones that Spark computes."""

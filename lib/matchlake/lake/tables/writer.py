@@ -8,7 +8,7 @@ values in the rows that stay.
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # Rows on the driver.
-SmallRows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]]
+type SmallRows = pd.DataFrame | Sequence[Mapping[str, Any]]
 ATTEMPTS = 3
 TABLE_PROPERTIES = {"delta.checkpointInterval": "50"}
 MAX_BYTES_MERGED_ON_DRIVER = 4 * SMALL_FILE_BYTES
