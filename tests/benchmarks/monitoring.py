@@ -116,7 +116,8 @@ def detection(pool, histories):
     half, most = np.interp([0.5, 0.9], np.maximum.accumulate(list(shares.values())), list(shares))
     print(f"| One check | {half:.0f} | {most:.0f} |", flush=True)
     for games_a_run, quiet_games in (50, 10_000), (50, 0), (1, 0):
-        named = list(pool.map(partial(games_until_named, games_a_run, quiet_games), range(histories)))
+        seeds = range(3 * histories if quiet_games else histories)  # Those vary most.
+        named = list(pool.map(partial(games_until_named, games_a_run, quiet_games), seeds))
         cells = [
             f"{games:.0f} ({games / one:.2f} times)"
             for games, one in zip(np.quantile(named, [0.5, 0.9]), (half, most), strict=True)
@@ -227,7 +228,7 @@ def main():
     parts = {part.__name__: part for part in (detection, contests, false_alarms)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--histories", type=int, default=30, help="for each row; contests have four times as many")
+    parser.add_argument("--histories", type=int, default=30, help="for each row; some have a multiple")
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:

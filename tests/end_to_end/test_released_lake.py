@@ -54,7 +54,9 @@ def test_it_is_migrated_and_then_ingested_into_trained_on_and_run(lake, expected
     steps = api.run(lake, "run", pipeline=str(tmp_path / "pipeline.toml")).details["steps"]
 
     taken = [f"{step['game']} {step['step']} {step['status']}" for step in steps]
-    assert taken[:4] == [f"hearthstone {step} done" for step in ("ingest", "score", "train", "compare")]
+    assert taken[:4] == [
+        f"hearthstone {step}" for step in ("ingest done", "score done", "train done", "compare waiting")
+    ]
     assert taken[-2:] == ["dota ingest done", "dota check done"]
     assert lake.format_version() == FORMAT_VERSION
     count = expected["tables"]["hearthstone.snapshots"]["rows"] + len(games)
