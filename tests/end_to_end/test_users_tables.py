@@ -51,6 +51,13 @@ def test_rows_that_break_a_constraint_are_quarantined_and_the_others_stored(lake
     assert by_id(lake, FEATURES, "decision") == {1: None, 3: None}
 
 
+def test_a_row_on_which_a_constraint_divides_by_zero_is_quarantined(lake, tmp_path):
+    ingest(lake, tmp_path / "a.json", [snapshot(1)])
+    edit(lake, SNAPSHOTS, "ALTER TABLE {} ADD CONSTRAINT odd CHECK (turn / (gamestate_id % 2) > 0)")
+    assert ingest(lake, tmp_path / "b.json", [snapshot(2), snapshot(3)])["quarantined"] == 1
+    assert column(lake, SNAPSHOTS, "gamestate_id") == [1, 3]
+
+
 def test_a_constraint_added_just_before_the_commit_holds(lake, monkeypatch):
     models, is_plain = Table("ops.models"), TableVersion.is_plain
 

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.intake.batch import STAGED_AT, Batch
+from matchlake.lake.spark.session import temporary_defaults
 from matchlake.lake.tables.version import TableVersion
 
 
@@ -13,6 +14,12 @@ def violations(batch: Batch) -> DataFrame | None:
 
     None if there is no such constraint.
     """
+    # In ANSI mode, Spark 4's default, one row's bad cast or division would fail the whole batch.
+    with temporary_defaults(batch.lake.spark, {"spark.sql.ansi.enabled": "false"}):
+        return _violations(batch)
+
+
+def _violations(batch: Batch) -> DataFrame | None:
     lake, table = batch.lake, batch.format.table
     broken = _breaking(batch.rows, lake.open(table), STAGED_AT)
     for derivation in lake.derivations:

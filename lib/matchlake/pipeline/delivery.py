@@ -125,7 +125,8 @@ def _variable(match: re.Match[str]) -> str:
     value = os.environ.get(match[1])
     if not value:
         raise UsageError(f"alerts.notify needs the environment variable {match[1]}, which is not set")
-    is_credential = "://" in match.string[: match.start()] and re.match(r"[^/?]*@", match.string[match.end() :])
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    is_credential = before.endswith(("pass=", "user=")) or ("://" in before and re.match(r"[^/?]*@", after))
     return quote(value, safe="") if is_credential else value
 
 

@@ -8,7 +8,9 @@ import msgspec
 MIN_RECORDS = 10
 MIN_SHARE = 0.01
 MIN_RATIO = 2
-MIN_Z = 3
+MIN_G = 15
+# A window that tells neither way grows, up to so many times its size.
+MAX_GROWTH = 10
 
 
 class Totals(msgspec.Struct, frozen=True):
@@ -33,7 +35,7 @@ class QuarantineShare(msgspec.Struct):
     window_start: Totals = Totals()
     # The sum of the windows that had no rise.
     usual: Totals = Totals()
-    # While a rise lasts: its latest window, and the quarantine's size before it.
+    # While a rise lasts: the sum of its windows, and the quarantine's size before it.
     rise: Totals | None = None
     rejected_before_rise: int = 0
 
@@ -45,18 +47,22 @@ class QuarantineShare(msgspec.Struct):
             self.window_start = now
             return
         is_high = self.usual.records > 0 and window.share > max(MIN_SHARE, MIN_RATIO * self.usual.share)
-        if is_high and window.rejected < MIN_RECORDS:
-            return  # The window grows until it tells.
-        if is_high and _z_score(self.usual, window) > MIN_Z:
+        if is_high and window.rejected >= MIN_RECORDS and (self.rise or _differ(self.usual, window)):
             if not self.rise:
                 self.rejected_before_rise = self.window_start.rejected
-            self.rise, self.window_start = window, now
-        elif window.records >= window_records:
+            self.rise, self.window_start = window + (self.rise or Totals()), now
+            return
+        is_usual = not is_high and (not self.rise or _differ(self.rise, window))
+        if window.records >= window_records * (1 if is_usual else MAX_GROWTH):
             self.rise, self.window_start = None, now
             self.usual += window
 
 
-def _z_score(before: Totals, after: Totals) -> float:
-    """Of the difference between two shares."""
-    pooled = (before + after).share
-    return (after.share - before.share) / math.sqrt(pooled * (1 - pooled) * (1 / before.records + 1 / after.records))
+def _differ(first: Totals, second: Totals) -> bool:
+    """Whether two shares differ beyond chance, by a G-test."""
+    gain = _log_likelihood(first) + _log_likelihood(second) - _log_likelihood(first + second)
+    return 2 * gain > MIN_G
+
+
+def _log_likelihood(totals: Totals) -> float:
+    return sum(count * math.log(count / totals.records) for count in (totals.stored, totals.rejected) if count)

@@ -45,6 +45,11 @@ class Schedule:
             self.steps.note(
                 "fetch", "planned", f"the {self.game.rows} that {feed.service} has and {feed.dataset} lacks"
             )
+        for number, setting in enumerate(self._notify, start=1):
+            try:
+                Destination(number, setting)
+            except UsageError as error:  # No failure, since a person's shell may lack the scheduler's secrets.
+                self.steps.note("notify", "waiting", describe(error))
         for problem in delivery.problems(self.pipeline.folder):
             self.steps.note("notify", "planned", problem)
         if not files and not feed.service and noted.settled == self._state(self.lake.version(self.game.records.table)):

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 # An edit within both limits, such as a game that was joined after a reconnect, leaves the counts as they are.
 SLIGHT_SHARE = 0.01
 SLIGHT_GAMES = 20
+# A few games can raise an alert, and to delete them must close it.
+SLIGHT_GAMES_IN_ALERT = 2
 
 
 def apply_model(pipeline: Pipeline, model: StoredModel) -> Summary:
@@ -114,7 +116,9 @@ class Watch:
             return None, None
         arrived = arrivals.since(lake.spark, table, remembered.version, [self.dataset])
         edited_rows = arrivals.edited_rows(lake.spark, source, remembered.source_version, self.dataset)
-        is_slight = edited_rows / observer.rows_per_game <= min(SLIGHT_SHARE * remembered.shift.games, SLIGHT_GAMES)
+        has_finding = remembered.shift.finding or remembered.performance.finding
+        limit = min(SLIGHT_SHARE * remembered.shift.games, SLIGHT_GAMES_IN_ALERT if has_finding else SLIGHT_GAMES)
+        is_slight = edited_rows / observer.rows_per_game <= limit
         if arrived and is_slight:
             return self._add(observer.new_among(arrived, self.model), to_period=True)
 

@@ -41,7 +41,9 @@ def measure(
     """
     learnt = pd.MultiIndex.from_tuples([], names=shift.KEY)
     if newest is not None:
-        learnt = shift.measure(reference, newest, describe_variant).query("evidence > 0").set_index(shift.KEY).index
+        shown = shift.measure(reference, newest, describe_variant).query("evidence > 0")
+        is_too_new = (shown.kind == "changed") & (shown.value < 0.5)  # Most copies still had the old stats.
+        learnt = shown[~is_too_new].set_index(shift.KEY).index
 
     def measure_window(window: int, name: str, candidates: float) -> pd.DataFrame:
         profile = profile_in(windows, window)

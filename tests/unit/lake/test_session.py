@@ -6,7 +6,7 @@ import pytest
 
 from matchlake import api
 from matchlake.lake.errors import MatchlakeError, UsageError
-from matchlake.lake.spark import cluster, session, settings
+from matchlake.lake.spark import cluster, jars, session, settings
 
 
 @pytest.mark.parametrize(("reply", "message"), [(None, "no Java found"), ('openjdk version "1.8.0"', "is Java 8")])
@@ -25,6 +25,14 @@ def test_spark_3_5_and_4_are_supported_and_no_other():
     for version in ("3.4.4", "3.50.0", "5.0.0"):
         with pytest.raises(UsageError, match=r"use Spark 3\.5 or 4"):
             session.check_spark(version)
+
+
+@pytest.mark.parametrize("s3", [False, True])
+def test_a_folder_with_the_jars_of_another_spark_is_refused(s3, tmp_path, monkeypatch):
+    (tmp_path / "io.delta_delta-spark_2.12-3.0.0.jar").touch()
+    monkeypatch.setenv("MATCHLAKE_JARS", str(tmp_path))
+    with pytest.raises(MatchlakeError, match="lacks some jars"):
+        jars.local_jars({}, s3)
 
 
 def test_spark_connect_is_refused_before_the_lake_is_touched(tmp_path, monkeypatch):

@@ -141,7 +141,7 @@ def test_status_shows_what_is_undelivered_and_a_dropped_pipeline_leaves_it(lake,
 
 def test_a_missing_secret_raises_an_alert_and_stops_nothing_else(lake, tmp_path, webhook):
     run = runner(lake, tmp_path, '[dota]\ndataset = "pro"\n[alerts]\nnotify = ["${NO_SUCH}", "${HOOK}"]')
-    assert run(dry_run=True) == []
+    assert run(dry_run=True) == ["notify waiting"]
     with pytest.raises(UsageError, match="NO_SUCH") as failure:
         run()
     assert failure.value.findings.count("NO_SUCH") == 1

@@ -1,7 +1,7 @@
-import random
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from matchlake.game import Retrain
@@ -57,16 +57,19 @@ def test_a_rise_in_quarantine(increments, rises):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "changes"), [(0, 0.1, 1), (0, 0.18, 1), (0.02, 0.02, 0), (0.005, 0.005, 0)]
+    ("shares", "changes"),
+    [((0, 0.1, 0.1), 1), ((0.02, 0.08, 0.08), 1), ((0.02, 0.08, 0.02), 2), ((0.02,) * 3, 0), ((0.005,) * 3, 0)],
 )
-def test_a_steady_share_of_quarantine_in_small_increments_opens_one_alert_or_none(before, after, changes):
-    rng, share, totals, found = random.Random(0), QuarantineShare(), Totals(), [False]
-    for run in range(1000):
-        rejected = sum(rng.random() < (before if run < 100 else after) for _ in range(5))
-        totals += Totals(5 - rejected, rejected)
-        share.update(totals, window_records=200)
-        found.append(bool(share.rise))
-    assert sum(old != new for old, new in pairwise(found)) == changes
+def test_a_lasting_share_of_quarantine_in_small_increments_opens_one_alert_or_none(shares, changes):
+    def changes_in_history(seed):
+        rng, share, totals, found = np.random.default_rng(seed), QuarantineShare(), Totals(), [False]
+        for rejected in rng.binomial(10, np.repeat(shares, 300)).tolist():
+            totals += Totals(10 - rejected, rejected)
+            share.update(totals, window_records=200)
+            found.append(bool(share.rise))
+        return sum(old != new for old, new in pairwise(found))
+
+    assert [changes_in_history(seed) for seed in range(50)].count(changes) >= 46
 
 
 @pytest.mark.parametrize(

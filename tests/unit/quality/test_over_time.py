@@ -105,6 +105,15 @@ def test_a_patch_that_the_newest_training_games_show_is_no_news_and_the_next_one
     assert flagged(reference, sample(5000, 3, next_patch), newest) == {"card 30", "card 2"}
 
 
+@pytest.mark.parametrize(("patched_games", "is_flagged"), [(100, True), (700, False)])
+def test_a_new_cost_is_learnt_once_most_of_the_newest_games_have_it(patched_games, is_flagged):
+    newest = pd.concat([sample(1000 - patched_games, 1), sample(patched_games, 2, cost=2)])
+    windows = Windows()
+    gathered.add(windows, sample(2000, 3, cost=2), NOW)
+    shifts = gathered.measure(pd.concat([sample(20_000, 0), newest]), windows, lambda zone, cost: str(cost), newest)
+    assert (shifts.evidence[shifts.kind == "changed"] > 0.2).tolist() == [is_flagged]
+
+
 @pytest.mark.parametrize(("rate", "is_flagged"), [(0.012, False), (0.1, True)])
 def test_an_unseen_card_is_flagged_only_if_it_is_too_common_to_have_been_missed(rate, is_flagged):
     windows, rates = Windows(), RATES.copy()

@@ -47,17 +47,18 @@ def main_packages() -> list[str]:
 def local_jars(settings: dict[str, str], s3: bool) -> list[Path]:
     """The jars on this machine; empty if Spark has to resolve them first."""
     own_folder = os.environ.get("MATCHLAKE_JARS")
-    if is_spark_3() or not s3:
-        ivy = settings.get("spark.jars.ivy", "~/.ivy2" if is_spark_3() else "~/.ivy2.5.2")
-        folder = own_folder or Path(ivy, "jars").expanduser()
-        files = [Path(folder, "{}_{}-{}.jar".format(*package.split(":"))) for package in _packages(s3)]
-    else:
-        # Which AWS jars the connector brings differs between the releases of Spark 4, so only Spark can list them.
-        files = sorted(Path(own_folder).glob("*.jar")) if own_folder else []
-    if files and all(file.exists() for file in files):
+    ivy = settings.get("spark.jars.ivy", "~/.ivy2" if is_spark_3() else "~/.ivy2.5.2")
+    folder = Path(own_folder) if own_folder else Path(ivy, "jars").expanduser()
+    files = [folder / "{}_{}-{}.jar".format(*package.split(":")) for package in _packages(s3)]
+    if s3 and not is_spark_3():
+        if not own_folder:  # Which AWS jars the connector brings differs by release, so only Spark can list them.
+            return []
+        files += sorted(folder.glob("software.amazon*.jar"))
+    if all(file.exists() for file in files):
         return files
     if own_folder:
-        raise MatchlakeError(f"{own_folder} lacks some jars; fill that folder with `matchlake jars --to FOLDER`")
+        command = f"MATCHLAKE_JARS= matchlake jars{' --s3' if s3 else ''} --to FOLDER"
+        raise MatchlakeError(f"{own_folder} lacks some jars for Spark {pyspark.__version__}; fill it with `{command}`")
     return []
 
 
