@@ -49,7 +49,7 @@ def test_snapshots_labels_and_the_submission(filled, tmp_path, seed):
             contents(lake, f"hearthstone.{name}", dataset) for name in ("snapshots", "features", "pending_labels")
         ]
         rejects = contents(lake, "ops.quarantine", dataset, ("source", "position", "line", "run_id"))
-        return tables, rejects, (tmp_path / "out.txt").read_text()
+        return (tables, rejects), [float(line) for line in (tmp_path / "out.txt").read_text().split()]
 
     ingest("clean", write(tmp_path / "clean.json", states), labels=labels)
 
@@ -68,8 +68,10 @@ def test_snapshots_labels_and_the_submission(filled, tmp_path, seed):
         else:
             ingest("messy", write(step, pieces[step]))
 
-    assert outcome("messy") == outcome("clean")
-    assert len((tmp_path / "out.txt").read_text().split()) == len(states)
+    (messy, messy_scores), (clean, clean_scores) = outcome("messy"), outcome("clean")
+    assert messy == clean
+    assert messy_scores == pytest.approx(clean_scores, abs=1.5e-6), "32-bit sums depend a little on the batch"
+    assert len(messy_scores) == len(states)
 
 
 @pytest.mark.parametrize("seed", range(4))
