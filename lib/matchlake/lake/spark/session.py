@@ -31,6 +31,8 @@ DEFAULTS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.session.timeZone": "UTC",
     "spark.databricks.delta.snapshotPartitions": "1",
+    # PySpark 4 would tell the JVM the Python line of every column expression.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
     # Up to this many files, the driver looks them up itself, which is quicker than a Spark job.
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "200",
     # A fit that lacks slots should say so within a minute, not after ten.
@@ -40,6 +42,8 @@ DEFAULTS = {
 LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
+    # There is one session, so Spark 4 need not give it a class loader of its own.
+    "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
 }
 # For a JVM that matchlake launches. Under spark-submit these, and Spark's log, are the operator's.
