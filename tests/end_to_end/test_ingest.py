@@ -33,6 +33,7 @@ def labels_in(lake, table):
     return {row["gamestate_id"]: row["decision"] for row in rows(lake, f"hearthstone.{table}")}
 
 
+@pytest.mark.slow
 def test_overlaps_add_no_row_and_conflicts_are_quarantined_once(lake, tmp_path):
     first = write(
         tmp_path / "a.json", [snapshot(101, decision=1), snapshot(102), "not json", snapshot(103), snapshot(103)]
@@ -55,6 +56,7 @@ def test_overlaps_add_no_row_and_conflicts_are_quarantined_once(lake, tmp_path):
     ] == [[]] * 4
 
 
+@pytest.mark.slow
 def test_a_quarantined_record_keeps_its_line_among_labels(lake, tmp_path):
     file = write(tmp_path / "a.json", [snapshot(1), "{broken", snapshot(3, turn=-1), snapshot(4), snapshot(5)])
     labels = write(tmp_path / "labels.txt", "10011")
@@ -93,6 +95,7 @@ def test_labels_for_records_out_of_id_order_need_the_order_stated(lake, tmp_path
     assert labels_in(lake, "snapshots") == {3: 1, 1: 0, 2: 0}
 
 
+@pytest.mark.slow
 def test_files_whose_ids_restart_are_refused_and_then_renumbered(lake, tmp_path):
     files = [write(tmp_path / f"{turn}.json", [snapshot(number, turn=turn) for number in (1, 2, 3)]) for turn in (1, 2)]
     with pytest.raises(DataRefused, match="--renumber"):

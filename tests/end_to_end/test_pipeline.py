@@ -10,6 +10,7 @@ from matchlake.lake.models import registry
 from matchlake.lake.tables.schema import Table
 
 
+@pytest.mark.slow
 def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
     run = runner(
         lake,

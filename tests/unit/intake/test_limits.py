@@ -42,6 +42,7 @@ def refusal(file, content):
     return str(error.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", ["gz", "zst"])
 @pytest.mark.parametrize("name", ENDLESS)
 def test_a_file_that_unpacks_to_8_gib_is_refused_in_little_memory(tmp_path, name, compression):
