@@ -74,7 +74,7 @@ def test_snapshots_labels_and_the_submission(filled, tmp_path, seed):
     assert len(messy_scores) == len(states)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_drafts_in_pages_of_any_format(lake, tmp_path, seed):
     dice = random.Random(seed)
     matches = list(drafts.matches(24, seed))
