@@ -1,8 +1,7 @@
 """Follows the share of a dataset's records that is quarantined, and tells when it has risen."""
 
-import math
-
 import msgspec
+import numpy as np
 
 # A rise is at least so many records, this share of all, so many times the usual share, and beyond chance.
 MIN_RECORDS = 10
@@ -59,10 +58,12 @@ class QuarantineShare(msgspec.Struct):
 
 
 def _differ(first: Totals, second: Totals) -> bool:
-    """Whether two shares differ beyond chance, by a G-test."""
-    gain = _log_likelihood(first) + _log_likelihood(second) - _log_likelihood(first + second)
-    return 2 * gain > MIN_G
+    """Whether two shares differ beyond chance."""
+    from scipy import special  # Here, since `status` and an idle run load this module.
 
+    from matchlake.quality.shift import g_test
 
-def _log_likelihood(totals: Totals) -> float:
-    return sum(count * math.log(count / totals.records) for count in (totals.stored, totals.rejected) if count)
+    if not second.records:
+        return False
+    p_value = g_test(np.array(first.share), np.array(second.share), first.records, second.records)
+    return bool(p_value < special.chdtrc(1, MIN_G))
