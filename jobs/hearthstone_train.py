@@ -21,10 +21,13 @@ def run(
     seed: Seed = 0,
     trees: Annotated[int, typer.Option(min=1, help="paper: trees in each forest.")] = Settings.trees,
     trials: Annotated[int, typer.Option(min=1, help="paper: tuning trials for each member.")] = Settings.trials,
+    focus: Annotated[
+        str | None, typer.Option(help="The dataset that the model is for; the others count only as far as they help.")
+    ] = None,
 ) -> Summary:
     """Train a win model, and measure it on held-out games."""
     with writing(lake, "hearthstone train", dataset):
-        return train(lake, dataset, Settings(recipe, split, max_rows, seed, trees, trials))
+        return train(lake, dataset, Settings(recipe, split, max_rows, seed, trees, trials, focus=focus))
 
 
 if __name__ == "__main__":

@@ -11,12 +11,13 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from matchlake.command.commands import COMMANDS, job_of
-from matchlake.games import DERIVATIONS
+from matchlake.games import DERIVATIONS, ROLLUPS
 from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
 from matchlake.hearthstone.scoring import predictions as scoring
 from matchlake.hearthstone.tables import GAME
 from matchlake.hearthstone.training import boosting
 from matchlake.hearthstone.validation import binning, metrics, splits
+from matchlake.hearthstone.validation.survey import survey
 from matchlake.lake import lake as lakes
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.models import registry
@@ -31,7 +32,7 @@ class Lake(lakes.Lake):
     """The lake at this URI; by default $MATCHLAKE_LAKE, else ./lake. Without a session, it starts one when needed."""
 
     def __init__(self, uri: "str | os.PathLike[str] | None" = None, spark: SparkSession | None = None) -> None:
-        super().__init__(uri, spark, DERIVATIONS)
+        super().__init__(uri, spark, DERIVATIONS, ROLLUPS)
 
 
 def run(lake: Lake, command: str, **options: Any) -> Summary:
@@ -52,7 +53,7 @@ def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> t
     the same seed the folds are those of the leaderboard.
     """
     labelled = splits.labelled_rows(lake, [dataset] if isinstance(dataset, str) else dataset)
-    rows, count = splits.split(labelled, splits.FOLD_SHARES, "games", seed)
+    rows, count = splits.split(labelled, splits.FOLD_SHARES, "games", seed, survey(labelled).by_matchup)
     encoder = fit_encoder(profile_of(rows, count))
     kept = ["dataset", "gamestate_id", "decision", "group", "fold"]
 

@@ -10,6 +10,7 @@ from matchlake.intake.datasets import check_dataset_name
 from matchlake.intake.format import Format
 from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.derived.rollup import Rollup
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.summary import Summary
@@ -98,10 +99,12 @@ class Game:
     rows: str
     # Any tables that hold rows of a dataset, beside the source and what is derived from it.
     side_tables: tuple[Table, ...] = ()
+    rollups: tuple[Rollup, ...] = ()
     # Where the game keeps a dataset's files beside its tables, if it does.
     dataset_folder: Callable[[Lake, str], Location] | None = None
 
     @property
     def dataset_tables(self) -> list[Table]:
         """The game's tables that hold a dataset, each before the one that it is computed from."""
-        return [*self.side_tables, *self.derivation.results, self.derivation.target, self.derivation.source]
+        derived = [*(rollup.target for rollup in self.rollups), *self.derivation.results, self.derivation.target]
+        return [*self.side_tables, *derived, self.derivation.source]

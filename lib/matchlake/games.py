@@ -9,6 +9,7 @@ from matchlake.lake.folder import LakeFolder
 
 GAMES = {game.name: game for game in (HEARTHSTONE, DOTA)}
 DERIVATIONS = [game.derivation for game in GAMES.values()]
+ROLLUPS = [rollup for game in GAMES.values() for rollup in game.rollups]
 
 
 def games_named(name: str | None) -> list[Game]:

@@ -10,6 +10,7 @@ COMMANDS = {
     "hearthstone train": "Train a win model",
     "hearthstone score": "Predict win probabilities",
     "hearthstone evaluate": "Measure a model on labelled games that it has not seen",
+    "hearthstone review": "List a game's decisions, with the swings and their causes",
     "hearthstone study": "Show what a split by row hides, over LightGBM's tree sizes",
     "dota fetch": "Download drafts from OpenDota",
     "dota ingest": "Store drafts, heroes and patches from files",

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 
 from matchlake.game import Feed, Game, Retrain
+from matchlake.hearthstone.analysis import games, win_rates
 from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.ingest import load, validity
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
-from matchlake.hearthstone.tables import FEATURES, GAME, PENDING_LABELS, PREDICTIONS, SNAPSHOTS
+from matchlake.hearthstone.tables import FEATURES, GAME, GAME_LOGS, PENDING_LABELS, PREDICTIONS, SNAPSHOTS
 from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.lake import Lake
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 class HearthstoneRetrain(Retrain, kw_only=True):
     recipe: Literal["default", "fast", "paper"] = "default"
     max_rows: Annotated[int, msgspec.Meta(ge=200)] | None = None
+    focus: bool = False
 
 
 class HearthstoneFeed(Feed, kw_only=True):
@@ -49,7 +51,8 @@ class HearthstoneFeed(Feed, kw_only=True):
         from matchlake.hearthstone.training.train import train
 
         retrain = self.retrain or HearthstoneRetrain()
-        settings = Settings(retrain.recipe, max_rows=retrain.max_rows, seed=retrain.seed, scheduled=True)
+        focus = self.dataset if retrain.focus else None
+        settings = Settings(retrain.recipe, max_rows=retrain.max_rows, seed=retrain.seed, scheduled=True, focus=focus)
         return train(lake, self.training_datasets, settings)
 
 
@@ -59,16 +62,18 @@ HEARTHSTONE = Game(
     derivation=Derivation(
         source=SNAPSHOTS,
         target=FEATURES,
-        inputs=("gamestate_id", "game_id", "decision", "turn", "player", "opponent"),
+        inputs=(*extraction.COPIED_COLUMNS, *extraction.STATE_COLUMNS),
         compute=extraction.compute,
         faults=validity.faults,
-        copied=("game_id", "decision"),
+        copied=extraction.COPIED_COLUMNS[1:],
         results=(PREDICTIONS,),
-        version=1,
+        version=2,
+        added=("extra_names", *FEATURES.columns[FEATURES.columns.index("player_secret_count") :]),
     ),
     ingest=load.ingest,
     feed=HearthstoneFeed,
     items="cards",
     rows="rows",
-    side_tables=(PENDING_LABELS,),
+    side_tables=(PENDING_LABELS, GAME_LOGS),
+    rollups=(games.GAMES_ROLLUP, games.ACTIONS_ROLLUP, win_rates.MATCHUPS_ROLLUP, win_rates.CARD_STATS_ROLLUP),
 )

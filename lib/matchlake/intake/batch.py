@@ -80,6 +80,13 @@ class Batch:
         schema = spark_schema(deltalake.Schema.from_arrow(RECORDS))
         return read_files(self.lake.spark, self.lake.scratch, self.tally.part_files, schema)
 
+    @property
+    def side_rows(self) -> DataFrame:
+        """The rows for the format's side table, with no value for `dataset`."""
+        assert self.format.side_table
+        schema = spark_schema(self.format.side_table.delta)
+        return read_files(self.lake.spark, self.lake.scratch, self.tally.side_files, schema)
+
     def edited(self, rows: DataFrame, rejects: DataFrame | None = None) -> "Batch":
         """The batch with fewer rows, other ids, or values filled in. Content cannot be edited."""
         return replace(self, edited_rows=rows, edited_rejects=self.edited_rejects if rejects is None else rejects)

@@ -21,8 +21,8 @@ class Resolution:
     conflicts: DataFrame
     # The key and new `position` of each stored row that has moved within its file, as after an edit above it.
     moves: DataFrame
-    # One row for each staged row: its source, key and `verdict` (new, fills, replaces, duplicate or conflict), and
-    # `moved_to`. It is cached.
+    # One row for each staged row: its source, key and `verdict` (new, fills, replaces, duplicate or conflict),
+    # `moved_to`, and the columns that it `fills`. It is cached.
     verdicts: DataFrame
 
 
@@ -105,19 +105,20 @@ def _verdicts(rows: DataFrame, record_format: Format, replace: bool) -> DataFram
             "position_now": position_now.over(of_key),
         }
     )
-    differs, fills_a_gap = F.col("content") != F.col("stored_content"), F.lit(False)
+    differs = F.col("content") != F.col("stored_content")
     for name in fillable:
         differs |= F.col(name) != F.col(f"stored_{name}")
-        fills_a_gap |= F.col(name).isNotNull() & F.isnull(f"stored_{name}")
+    gaps = [F.when(F.col(name).isNotNull() & F.isnull(f"stored_{name}"), name) for name in fillable]
+    rows = rows.withColumn("fills", F.array_compact(F.array(*gaps)))
     verdict = (
         F.when(~agrees, "conflict")
         .when(~F.col("is_first_staged"), "duplicate")
         .when(F.isnull("stored_content"), "new")
         .when(differs, "replaces")
-        .when(fills_a_gap, "fills")
+        .when(F.size("fills") > 0, "fills")
         .otherwise("duplicate")
     )
     moved_to = F.when(F.col("position_now") != F.col("stored_position"), F.col("position_now"))
     return rows.where(~is_stored).select(
-        key, "source", *STAGED_AT, *fillable, "reason", verdict.alias("verdict"), moved_to.alias("moved_to")
+        key, "source", *STAGED_AT, *fillable, "reason", "fills", verdict.alias("verdict"), moved_to.alias("moved_to")
     )

@@ -50,11 +50,11 @@ class Stager:
     def stage(self, splits: list[FileSplit]) -> Tally:
         tally = Tally()
         row_writer = FileWriter(self.table_folder, self.format.table.key, ["dataset"])
-        reject_writer, part_writer = FileWriter(self.scratch), FileWriter(self.scratch)
+        reject_writer, part_writer, side_writer = (FileWriter(self.scratch) for _ in range(3))
         ids: list[pa.Array] = []
         unreadable_in_a_row = 0
         try:
-            for chunk in _in_chunks(_without_parts(self._records(splits, tally), part_writer)):
+            for chunk in _in_chunks(_whole_records(self._records(splits, tally), part_writer, side_writer)):
                 rows, rejects, any_readable = self._sort_out(chunk, tally)
                 unreadable_in_a_row = 0 if any_readable else unreadable_in_a_row + len(chunk)
                 if unreadable_in_a_row > MAX_UNREADABLE_IN_A_ROW:
@@ -68,7 +68,7 @@ class Stager:
         except MatchlakeError as error:  # Raised, it would be retried and buried in a Java trace.
             tally.error = error
         tally.row_files, tally.reject_files = row_writer.close(), reject_writer.close()
-        tally.part_files = part_writer.close()
+        tally.part_files, tally.side_files = part_writer.close(), side_writer.close()
         _note_ids(pa.chunked_array(ids, pa.int64()), tally)
         return tally
 
@@ -141,8 +141,12 @@ def _note_ids(ids: pa.ChunkedArray, tally: Tally) -> None:
         tally.has_repeated_id = len(ids.unique()) < len(ids)
 
 
-def _without_parts(tables: Iterable[pa.Table], part_writer: FileWriter) -> Iterator[pa.Table]:
+def _whole_records(tables: Iterable[pa.Table], part_writer: FileWriter, side_writer: FileWriter) -> Iterator[pa.Table]:
+    """The rest of what a reader gives goes to these writers: parts of records, and rows of the side table."""
     for table in tables:
+        if "part_of" not in table.column_names:
+            side_writer.add(table)
+            continue
         if table["part_of"].null_count < len(table):
             part_writer.add(table.filter(table["part_of"].is_valid()))
             table = table.filter(table["part_of"].is_null())

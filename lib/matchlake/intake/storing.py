@@ -114,7 +114,8 @@ def _commit_with_repeated_keys(batch: Batch, outcome: Outcome, check_conflicts: 
             columns = [*record_format.content, *record_format.fillable, *ORIGIN]
             writer.correcting().update(resolution.changes, columns, insert_new=True, dataset=batch.dataset)
         elif outcome.filled:
-            writer.fill(resolution.changes, record_format.fillable, insert_new=True, dataset=batch.dataset)
+            filler = writer.correcting() if _fills_an_input(batch, resolution.verdicts) else writer
+            filler.fill(resolution.changes, record_format.fillable, insert_new=True, dataset=batch.dataset)
         elif outcome.new:
             batch.edited(resolution.changes).append_to_table()
         if moves is not None:
@@ -122,6 +123,14 @@ def _commit_with_repeated_keys(batch: Batch, outcome: Outcome, check_conflicts: 
         batch.discard()
     finally:
         resolution.verdicts.unpersist()
+
+
+def _fills_an_input(batch: Batch, verdicts: DataFrame) -> bool:
+    """Whether a stored row gains a value that a derived table is computed from, and does not only repeat."""
+    derivations = [derivation for derivation in batch.lake.derivations if derivation.source == batch.format.table]
+    inputs = {name for derivation in derivations for name in derivation.inputs if name not in derivation.copied}
+    filled = verdicts.where("verdict = 'fills'").select(F.explode("fills")).distinct().collect()
+    return any(name in inputs for (name,) in filled)
 
 
 def _refuse_conflicts(batch: Batch, verdicts: DataFrame, counts: Counter[str]) -> None:

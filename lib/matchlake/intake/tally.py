@@ -39,10 +39,11 @@ class Tally:
     # The files in each archive, and why a file gave no records.
     members: dict[str, list[str]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
-    # The staged files of valid rows, of rejected records, and of parts of records.
+    # The staged files of valid rows, of rejected records, of parts of records, and of the side table's rows.
     row_files: list[DataFile] = field(default_factory=list)
     reject_files: list[DataFile] = field(default_factory=list)
     part_files: list[DataFile] = field(default_factory=list)
+    side_files: list[DataFile] = field(default_factory=list)
     # Each task's least and greatest id, and whether any task met an id twice.
     id_ranges: list[tuple[int, int]] = field(default_factory=list)
     has_repeated_id: bool = False
@@ -66,6 +67,7 @@ class Tally:
             self.members.setdefault(archive, []).extend(names)
         self.left_out.update(other.left_out)
         self.part_files += other.part_files
+        self.side_files += other.side_files
         self.row_files += other.row_files
         self.reject_files += other.reject_files
         self.id_ranges += other.id_ranges

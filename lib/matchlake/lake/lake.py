@@ -12,10 +12,11 @@ import deltalake
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from matchlake.lake.derived import comparison
+from matchlake.lake.derived import comparison, rollup
 from matchlake.lake.derived.catch_up import catch_up
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.derived.lag import Lag, measure
+from matchlake.lake.derived.rollup import Outdated, Rollup
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.location import Location
 from matchlake.lake.spark import cluster, session
@@ -38,12 +39,17 @@ class Lake(LakeFolder):
     """
 
     def __init__(
-        self, uri: "str | os.PathLike[str] | None", spark: SparkSession | None, derivations: Sequence[Derivation]
+        self,
+        uri: "str | os.PathLike[str] | None",
+        spark: SparkSession | None,
+        derivations: Sequence[Derivation],
+        rollups: Sequence[Rollup] = (),
     ) -> None:
         session.refuse_spark_connect(spark)
         self._given_session = spark
         super().__init__(uri)
         self.derivations = derivations
+        self.rollups = rollups
         # For a session that this lake starts.
         self.session_defaults: dict[str, str] = {}
         # The runs under way, outermost first.
@@ -126,17 +132,24 @@ class Lake(LakeFolder):
             if derivation.source == source:
                 self._catch_up(derivation)
 
+    def refresh_rollups(self) -> None:
+        """Every run ends with this, for the sake of readers that are not matchlake."""
+        for due in self.rollups:
+            rollup.refresh(self, due)
+
     def to_spark(self, rows: pa.Table) -> DataFrame:
         """Rows on the driver as a DataFrame, by way of a file: no Python worker is needed to read it."""
         folder = self.scratch / uuid.uuid4().hex
         schema = spark_schema(deltalake.Schema.from_arrow(rows.schema))
         return reader.read_files(self.spark, folder, [write_file(folder, rows)], schema)
 
-    def _lag_to_make_up(self, table: Table, equal: Mapping[str, Any]) -> Lag | None:
+    def _lag_to_make_up(self, table: Table, equal: Mapping[str, Any]) -> Lag | Outdated | None:
         """Every read begins here. It gives the lag of a derived table, or of its results, in the datasets asked for.
 
         Within a run there is none, since the table is caught up. Outside one, nothing may be written.
         """
+        if due := next((due for due in self.rollups if table == due.target), None):
+            return self._outdated(due, equal)
         derivation = next((d for d in self.derivations if table == d.target or table in d.results), None)
         if not derivation:
             return None
@@ -150,13 +163,25 @@ class Lake(LakeFolder):
         datasets = [dataset for dataset in lag.datasets if dataset in wanted]
         return replace(lag, datasets=datasets) if datasets else None
 
+    def _outdated(self, due: Rollup, equal: Mapping[str, Any]) -> Outdated | None:
+        if self.runs:
+            rollup.refresh(self, due)
+            return None
+        outdated = rollup.outdated_datasets(self, due)
+        datasets = [dataset for dataset in outdated if dataset in allowed_values(equal.get("dataset", outdated))]
+        return Outdated(due, datasets) if datasets else None
+
     def _catch_up(self, derivation: Derivation) -> None:
         catch_up(self, derivation)
         self.run.caught_up.add(derivation.target)
 
-    def _corrected(self, table: Table, stored: DataFrame, lag: Lag | None, equal: Mapping[str, Any]) -> DataFrame:
+    def _corrected(
+        self, table: Table, stored: DataFrame, lag: Lag | Outdated | None, equal: Mapping[str, Any]
+    ) -> DataFrame:
         if not lag:
             return stored
+        if isinstance(lag, Outdated):
+            return rollup.up_to_date_rows(self, lag.rollup, lag.datasets, stored).where(matching(equal))
         if table == lag.derivation.target:
             return comparison.up_to_date_target(self.spark, lag, stored).where(matching(equal))
         return comparison.up_to_date_results(self.spark, lag, self.open(table), stored)

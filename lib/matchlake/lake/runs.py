@@ -58,6 +58,8 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
                 migrate(lake)
                 _recover(lake, note)
             yield run
+            if is_outermost:
+                lake.refresh_rollups()
         except BaseException as error:
             status = error.status if isinstance(error, MatchlakeError) else "failed"
             with contextlib.suppress(Exception):  # The store or Spark may be what failed; the note then stays.

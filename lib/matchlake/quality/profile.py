@@ -12,6 +12,7 @@ stats. The kinds of count are:
     histogram  a feature's values, with the bin as the variant
     sum        the sum of those values
     hero       the players with a Hearthstone hero, whose id is the variant
+    extra      the rows that have a Hearthstone secret, weapon, hero power or the like
     order      the Dota drafts with an order of picks and bans
 """
 

@@ -14,7 +14,7 @@ from matchlake.hearthstone.features.cards import UNSEEN, Cards
 class EncodedSnapshots:
     """What `FeatureEncoder.encode` makes of feature rows. The dense matrix is far larger, so it is built on demand."""
 
-    # A row for each snapshot, a column for each of the encoder's features.
+    # A row for each snapshot, a column for each of the encoder's features and then for each of its extras.
     numeric: np.ndarray
     # Here `name_index` is an index into the encoder's vocabulary, or UNSEEN.
     cards: Cards

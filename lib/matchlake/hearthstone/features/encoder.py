@@ -1,14 +1,15 @@
 """The one path from feature rows to what a model sees, in training and in scoring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from matchlake.hearthstone.features.arrays import to_matrix
+from matchlake.hearthstone.features.arrays import parent_indices, to_matrix
 from matchlake.hearthstone.features.cards import (
     ATTACK,
     CARD_COLUMNS,
@@ -36,7 +37,7 @@ FAR_AWAY = 1e12
 class FeatureEncoder:
     """Turns rows of `hearthstone.features` into a model's inputs. Each model stores its own.
 
-    The dense matrix has the continuous features, then the heroes one-hot, then the card columns.
+    The dense matrix has the continuous features, then the heroes one-hot, then the extras, then the card columns.
     """
 
     # The names of the numeric features, heroes included.
@@ -47,11 +48,13 @@ class FeatureEncoder:
     attributes: list[list[int]]
     # The (zone, card) pairs that have a column: a count in hand, or summed health on a board.
     card_columns: list[list[int]]
+    # The values of `extra_names` that have a column, which counts them.
+    extras: list[str] = field(default_factory=list)
 
     @property
     def input_columns(self) -> list[str]:
         """The columns of `hearthstone.features` that `encode` reads."""
-        return [*self.features, *CARD_COLUMNS]
+        return [*self.features, *CARD_COLUMNS, *(["extra_names"] if self.extras else [])]
 
     @cached_property
     def matrix_columns(self) -> list[str]:
@@ -59,7 +62,7 @@ class FeatureEncoder:
         continuous = [self.features[index] for index in self._continuous_indices]
         heroes = [f"{name}={hero}" for name in HERO_COLUMNS for hero in self.heroes]
         cards = [f"{ZONES[zone]}:{self.vocabulary[card]}" for zone, card in self.card_columns]
-        return continuous + heroes + cards
+        return continuous + heroes + self.extras + cards
 
     def encode(self, features: pa.RecordBatch) -> EncodedSnapshots:
         """Read feature rows into arrays, and look their cards up in the vocabulary."""
@@ -70,7 +73,10 @@ class FeatureEncoder:
             name_index=cards.indices_in(self.vocabulary),
             stats=cards.stats,
         )
-        return EncodedSnapshots(to_matrix(features.select(self.features)), encoded_cards)
+        numeric = to_matrix(features.select(self.features))
+        if self.extras:
+            numeric = np.hstack([numeric, self._count_extras(features["extra_names"])])
+        return EncodedSnapshots(numeric, encoded_cards)
 
     def feature(self, snapshots: EncodedSnapshots, name: str) -> np.ndarray:
         """One numeric feature's values."""
@@ -80,11 +86,11 @@ class FeatureEncoder:
         """The numeric features other than the heroes."""
         return snapshots.numeric[:, self._continuous_indices]
 
-    def one_hot_heroes(self, snapshots: EncodedSnapshots) -> np.ndarray:
-        """A column for each known hero as the player's, then for each as the opponent's."""
+    def heroes_and_extras(self, snapshots: EncodedSnapshots) -> np.ndarray:
+        """A column for each known hero as the player's, then for each as the opponent's, then for each extra."""
         heroes = snapshots.numeric[:, [self.features.index(name) for name in HERO_COLUMNS]]
         is_hero = heroes[:, :, None] == np.array(self.heroes, np.float32)
-        return is_hero.reshape(len(snapshots), -1)
+        return np.hstack([is_hero.reshape(len(snapshots), -1), snapshots.numeric[:, len(self.features) :]])
 
     def matrix(self, snapshots: EncodedSnapshots) -> np.ndarray:
         """The dense matrix that trees and linear models read."""
@@ -93,7 +99,7 @@ class FeatureEncoder:
         first_card_column = width - len(self.card_columns)
         matrix = np.zeros((len(snapshots), width), np.float32)
         matrix[:, :first_hero_column] = self.continuous_features(snapshots)
-        matrix[:, first_hero_column:first_card_column] = self.one_hot_heroes(snapshots)
+        matrix[:, first_hero_column:first_card_column] = self.heroes_and_extras(snapshots)
 
         card_column = self._card_column_lookup[snapshots.cards.stats[:, ZONE], snapshots.cards.name_index]
         has_column = card_column >= 0
@@ -114,6 +120,12 @@ class FeatureEncoder:
         name_index = snapshots.cards.name_index.copy()
         name_index[is_unseen] = self._nearest_known_cards(snapshots.cards.stats[is_unseen], excluded)
         return snapshots.with_card_names(name_index)
+
+    def _count_extras(self, names: pa.ListArray) -> np.ndarray:
+        columns = pc.index_in(names.flatten().cast(pa.string()), pa.array(self.extras)).fill_null(-1).to_numpy()
+        counts = np.zeros((len(names), len(self.extras)), np.float32)
+        np.add.at(counts, (parent_indices(names)[columns >= 0], columns[columns >= 0]), 1)
+        return counts
 
     def _nearest_known_cards(self, stats: np.ndarray, excluded: np.ndarray | None) -> np.ndarray:
         """In hand, the nearest card by cost, attack and health. On a board, the nearest minion by attack and health."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from matchlake.hearthstone.features import moves
+from matchlake.hearthstone.features import extras, moves, standing
 from matchlake.hearthstone.features.arrays import nested_column, to_integers
 from matchlake.hearthstone.features.cards import (
     ATTACK,
@@ -35,7 +35,9 @@ STATS_FIELDS = (
     "played_minions_count",
     "spell_dmg_bonus",
 )
-COPIED_COLUMNS = ("gamestate_id", "game_id", "decision")
+COPIED_COLUMNS = ("gamestate_id", "game_id", "game_step", "played_at", "decision")
+# The columns of `hearthstone.snapshots` that features are computed from.
+STATE_COLUMNS = ("turn", "player", "opponent", "player_extras", "opponent_extras")
 NUMERIC = FEATURES.columns[FEATURES.columns.index("turn") :]
 # Each of these has a `_lead`: the player's value less the opponent's.
 LEAD_FEATURES = (
@@ -70,6 +72,7 @@ def compute(snapshots: pa.Table) -> pa.Table:
     features = _numeric_features(snapshots, cards)
     columns = {name: nested_column(snapshots, name) for name in COPIED_COLUMNS}
     columns |= cards.to_feature_columns()
+    columns["extra_names"] = extras.names(snapshots)
     columns["turn_signature"] = _turn_signature(cards, features)
     for name in NUMERIC:
         is_integer = FEATURES.arrow.field(name).type == pa.int32()
@@ -88,6 +91,9 @@ def _numeric_features(snapshots: pa.Table, cards: Cards) -> Columns:
     features |= _hand_features(hand, features["player_crystals_current"])
     features |= _move_features(hand, board, enemy_board, features)
     features |= _difference_features(features)
+    for side in SIDES:
+        features |= _prefixed(side, extras.features(snapshots, side))
+    features |= standing.features(features)
     return features
 
 

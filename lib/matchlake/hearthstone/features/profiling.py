@@ -36,6 +36,7 @@ VARIANT_STATS = [TYPE, COST, ATTACK, MAX_HEALTH]
 # The commonest (zone, card) pairs get a column each; the rest count through the aggregates and the card network.
 MAX_CARD_COLUMNS = 400
 MAX_HEROES = 32
+MAX_EXTRAS = 60
 
 
 def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = None) -> Profile:
@@ -46,7 +47,9 @@ def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = N
     sampling_interval = max(rows // FEATURE_SAMPLE_ROWS, 1)
     is_sampled = F.pmod(F.xxhash64("gamestate_id"), F.lit(sampling_interval)) == 0
     count = partial(count_batch, known=known, sample_weight=sampling_interval)
-    return profile(features, count, [*CARD_COLUMNS, "game_id", *NUMERIC], [is_sampled.alias("is_sampled")])
+    return profile(
+        features, count, [*CARD_COLUMNS, "extra_names", "game_id", *NUMERIC], [is_sampled.alias("is_sampled")]
+    )
 
 
 def variant_stats(variant: int) -> list[int]:
@@ -67,6 +70,7 @@ def fit_encoder(training: Profile) -> FeatureEncoder:
         vocabulary=vocabulary,
         attributes=[variant_stats(variant) for variant in usual_variants],
         card_columns=sorted([ZONES.index(zone), index_of[name]] for zone, name in commonest_cards),
+        extras=sorted(of_kind(training, "extra", "item").nlargest(MAX_EXTRAS).index),
     )
 
 
@@ -92,6 +96,9 @@ def count_batch(batch: pa.RecordBatch, known: Collection[str] | None, sample_wei
 
     heroes, hero_counts = np.unique([batch[name].to_numpy() for name in HERO_COLUMNS], return_counts=True)
     yield counts("hero", hero_counts, variant=heroes)
+
+    extras = batch["extra_names"].flatten().cast(pa.string()).value_counts()
+    yield counts("extra", extras.field("counts"), item=extras.field("values").to_numpy(zero_copy_only=False))
 
     values = to_matrix(batch.select(CONTINUOUS_FEATURES).filter(batch["is_sampled"]))
     yield _histograms(values, sample_weight)

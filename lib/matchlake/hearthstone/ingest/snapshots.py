@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any
 
@@ -14,9 +15,9 @@ import pyarrow as pa
 from matchlake.hearthstone.features.cards import ZONES, card_lists
 from matchlake.hearthstone.features.extraction import SIDES
 from matchlake.hearthstone.ingest import validity
-from matchlake.hearthstone.tables import GAME, SNAPSHOTS
+from matchlake.hearthstone.tables import GAME, GAME_LOGS, SNAPSHOTS
 from matchlake.intake import decoding
-from matchlake.intake.files.sources import FileSplit
+from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.files.streams import first_bytes, head
 from matchlake.intake.format import Format, Parsed
 from matchlake.intake.readers import structured
@@ -29,6 +30,8 @@ from matchlake.quality.rules import READ_ERROR
 INPUT = pa.schema([field for field in SNAPSHOTS.arrow if field.name not in ("dataset", "source", "position")])
 # Ids from here up are hashes of content, for records that came without one.
 MADE_UP_IDS = 2**62
+# A larger time is in milliseconds, as pandas writes it.
+MAX_SECONDS = 10**11
 # A bare "[" is not enough: a log's lines may start with one.
 JSON_OPENING = re.compile(rb'[\[\s]*\{\s*["}]|[\[\]\s]*\Z')
 # A browser puts a line of its own before it.
@@ -62,7 +65,12 @@ def parse(records: pa.Array) -> Parsed:
     return Parsed(rows, pd.DataFrame(validity.facts(rows) | {READ_ERROR: pd.array(reasons, "str")}))
 
 
-SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, KINDS, ("turn", *SIDES), "decision", read, parse)
+def gives_more(source: Source, lake_format: int) -> bool:
+    """Before format 5, a game log gave no actions, secrets or row of `game_logs`. An archive may hold logs."""
+    return lake_format < 5 and source.kind not in (*structured.KINDS, *structured.BINARY_KINDS)
+
+
+SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, KINDS, ("turn", *SIDES), "decision", read, parse, GAME_LOGS, gives_more)
 
 
 def _read_game_log(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
@@ -94,15 +102,18 @@ def _needs_filling_in(rows: pa.Table) -> bool:
 @cache
 def _decoder() -> Any:
     label = Annotated[int, msgspec.Meta(ge=-(2**30), le=2**30)] | bool
-    return decoding.lenient_decoder(decoding.record_type(INPUT, decision=label, game_id=str | int))
+    return decoding.lenient_decoder(
+        decoding.record_type(INPUT, decision=label, game_id=str | int, played_at=str | float)
+    )
 
 
 def _decode_and_fill_in(text: bytes) -> Any:
-    """One record, with its label and game id in the table's types, and with what may be left out filled in."""
+    """One record, with its label, game id and time in the table's types, and with what may be left out filled in."""
     snapshot = _decoder()(text)
     if snapshot.decision is not None:
         snapshot.decision = int(snapshot.decision)
     snapshot.game_id = None if snapshot.game_id in (None, "") else str(snapshot.game_id)
+    snapshot.played_at = None if snapshot.played_at in (None, "") else _as_time(snapshot.played_at)
     # Some files leave an empty list out; its count must then be zero.
     if snapshot.player is not None and snapshot.player.hand is None:
         snapshot.player.hand = []
@@ -112,6 +123,17 @@ def _decode_and_fill_in(text: bytes) -> Any:
     if snapshot.gamestate_id is None:
         snapshot.gamestate_id = _id_from_content(snapshot)
     return snapshot
+
+
+def _as_time(given: str | float) -> datetime:
+    """An ISO 8601 time, in UTC unless it says otherwise; or the seconds or milliseconds since 1970."""
+    try:
+        if isinstance(given, str):
+            time = datetime.fromisoformat(given)
+            return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+        return datetime.fromtimestamp(given / 1000 if given > MAX_SECONDS else given, UTC)
+    except (ValueError, OverflowError, OSError) as error:
+        raise ValueError("played_at must be an ISO 8601 time, or the seconds since 1970") from error
 
 
 def _id_from_content(snapshot: Any) -> int:

@@ -57,19 +57,19 @@ def segment_ids(cards: Cards) -> np.ndarray:
 
 
 def context_features(weights: Weights, encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
-    """The standardised continuous features, then the heroes one-hot."""
+    """The standardised continuous features, then the heroes one-hot and the extras."""
     standardised = (arcsinh_scale(encoder.continuous_features(snapshots)) - weights["mean"]) * weights["scale"]
-    return np.hstack([standardised.clip(-6, 6), encoder.one_hot_heroes(snapshots)], dtype=np.float32)
+    return np.hstack([standardised.clip(-6, 6), encoder.heroes_and_extras(snapshots)], dtype=np.float32)
 
 
-def select_network(weights: Weights, network: int) -> Weights:
-    """The weights of one fold's network alone."""
+def select_networks(weights: Weights, first: int, count: int = 1) -> Weights:
+    """The weights of some of the networks alone."""
     card_width = weights["attributes"].shape[1] // _network_count(weights)
     selected = dict(weights)
     for name in CARD_WEIGHTS:
-        selected[name] = weights[name][:, network * card_width : (network + 1) * card_width]
+        selected[name] = weights[name][:, first * card_width : (first + count) * card_width]
     for name in DENSE_WEIGHTS:
-        selected[name] = weights[name][network : network + 1]
+        selected[name] = weights[name][first : first + count]
     return selected
 
 

@@ -10,7 +10,7 @@ from scipy import special
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
-from matchlake.hearthstone.model.transforms import ColumnTransform, arcsinh_scale
+from matchlake.hearthstone.model.transforms import ColumnTransform, arcsinh_scale, lateness
 from matchlake.lake.models.registry import unpack
 
 # From a matrix, or from an encoder and its snapshots, to one prediction for each row.
@@ -97,6 +97,19 @@ def _load_linear(weights: bytes) -> Predictor:
     return predict
 
 
+def _load_logistic(weights: bytes) -> Predictor:
+    """Each key feature has a second coefficient, by which its first changes as the game goes on."""
+    arrays = unpack(weights)
+
+    def predict(matrix: np.ndarray) -> np.ndarray:
+        inputs = arcsinh_scale(matrix)
+        change = inputs[:, arrays["key_columns"]] @ arrays["late_coefficients"] + arrays["late_intercept"]
+        throughout = inputs @ arrays["coefficients"] + arrays["intercept"]
+        return throughout + lateness(matrix[:, arrays["turn_column"]]) * change
+
+    return predict
+
+
 def _load_card_network(weights: bytes) -> Predictor:
     arrays = unpack(weights)
     return lambda encoder, snapshots: card_network.logits(arrays, encoder, snapshots).mean(axis=1)
@@ -116,5 +129,6 @@ ENGINES = {
     "xgboost": Engine("ubj", _load_xgboost, _mean_logit),
     "forest": Engine("treelite", _load_forest, _logit_of_mean_probability),
     "linear": Engine("npz", _load_linear, _mean_logit),
+    "logistic": Engine("npz", _load_logistic, _mean_logit),
     "card_network": Engine("npz", _load_card_network, _mean_logit, reads_matrix=False),
 }

@@ -34,3 +34,8 @@ def arcsinh_scale(values: np.ndarray) -> np.ndarray:
     size = np.abs(values).clip(max=200) * np.float32(0.25)
     # Spelt out, because numpy seldom vectorises `arcsinh`.
     return np.copysign(np.log(size + np.sqrt(size * size + 1)), values)
+
+
+def lateness(turn: np.ndarray) -> np.ndarray:
+    """How far a game has come: about -2.5 in its first turn, 0 in its sixth, and 1.2 from its fifteenth."""
+    return np.log(turn.clip(1, 15) / np.float32(6)) / np.float32(0.72)

@@ -5,12 +5,16 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
+from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder, Imputation
 from matchlake.hearthstone.model.members import ENGINES, Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
+from matchlake.hearthstone.tables import SNAPSHOTS
+from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.registry import StoredModel
 
 STRUCTURE_FILE = "structure.json"
@@ -47,6 +51,11 @@ class WinModel:
                 logits[takes_route] = self._route_logits(self.routes[name], snapshots.take(takes_route))
         return special.expit(logits)
 
+    def predict_records(self, snapshots: list[dict[str, Any]]) -> np.ndarray:
+        """The same for rows of `hearthstone.snapshots`."""
+        features = extraction.compute(pa.Table.from_pylist(snapshots, SNAPSHOTS.arrow)).combine_chunks()
+        return self.predict(self.encoder.encode(features.to_batches()[0]))
+
     def _route_logits(self, route: Route, snapshots: EncodedSnapshots) -> np.ndarray:
         snapshots = self.encoder.impute_unseen(snapshots, route.imputation)
         logits = member_logits([self.members[name] for name in route.members], self.encoder, snapshots)
@@ -71,6 +80,10 @@ class WinModel:
     def load(cls, stored: StoredModel) -> "WinModel":
         """Read back what `files` gave."""
         structure = json.loads((stored.folder / STRUCTURE_FILE).read())
+        if lacking := set(structure["space"]["features"]) - set(extraction.NUMERIC):
+            raise MatchlakeError(
+                f"model {stored.id} needs the feature {lacking.pop()}, which this version lacks; train anew"
+            )
         return cls(
             encoder=FeatureEncoder(**structure["space"]),
             members={entry["name"]: _member_from_json(entry, stored) for entry in structure["members"]},

@@ -9,10 +9,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.analysis import shift
-from matchlake.hearthstone.features.extraction import NUMERIC
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import FEATURES, ID, PREDICTIONS, SNAPSHOTS
-from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
@@ -33,10 +31,6 @@ class Unscored:
 def predict(features: DataFrame, stored: StoredModel) -> DataFrame:
     """Rows of `hearthstone.predictions` for rows of `hearthstone.features`."""
     model = WinModel.load(stored)
-    if lacking := set(model.encoder.features) - set(NUMERIC):
-        raise MatchlakeError(
-            f"model {stored.id} needs the feature {lacking.pop()}, which this version lacks; train anew"
-        )
     broadcast = features.sparkSession.sparkContext.broadcast(model)
 
     def predict_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,12 +1,13 @@
 """Labelled snapshots in one process's memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.validation.splits import NEWEST_FOLD
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class LabelledBatch:
     """Encoded snapshots, with their labels and their places in the split."""
 
     snapshots: EncodedSnapshots
-    # A row for each snapshot: `decision`, `part`, `sample_key` and a hash of `group`.
+    # A row for each snapshot: the columns that `Sample.draw` names, and any bootstrapped targets.
     metadata: pd.DataFrame
 
     def __len__(self) -> int:
@@ -30,9 +31,23 @@ class LabelledBatch:
         """Each row's part of the split: in cross-validation, its fold."""
         return self.metadata.part.to_numpy()
 
+    def targets(self, fold: int | None = None) -> np.ndarray:
+        """What a fit without this fold learns from, or by default the final fit: the labels, unless bootstrapped."""
+        return self.metadata.get(_target_column(fold), self.metadata.decision).to_numpy()
+
+    def with_targets(self, by_fold: Mapping[int | None, np.ndarray]) -> "LabelledBatch":
+        columns = {_target_column(fold): targets.astype(np.float32) for fold, targets in by_fold.items()}
+        return LabelledBatch(self.snapshots, self.metadata.assign(**columns))
+
+    def is_in_fold(self, fold: int) -> np.ndarray:
+        return self.metadata.is_newest.to_numpy() if fold == NEWEST_FOLD else self.parts == fold
+
     def take(self, rows: np.ndarray) -> "LabelledBatch":
         """Select rows, by a mask or by indices."""
         return LabelledBatch(self.snapshots.take(rows), self.metadata.iloc[rows].reset_index(drop=True))
+
+    def of_dataset(self, dataset: str) -> "LabelledBatch":
+        return self.take((self.metadata.dataset == dataset).to_numpy())
 
     def head(self, count: int) -> "LabelledBatch":
         """The first rows. After `concat`, those are a random sample."""
@@ -56,3 +71,7 @@ class LabelledBatch:
         snapshots = EncodedSnapshots.concat([batch.snapshots for batch in batches])
         metadata = pd.concat([batch.metadata for batch in batches], ignore_index=True)
         return LabelledBatch(snapshots, metadata).take(np.argsort(metadata.sample_key.to_numpy()))
+
+
+def _target_column(fold: int | None) -> str:
+    return "target" if fold is None else f"target_without_{fold}"

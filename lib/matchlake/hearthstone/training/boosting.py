@@ -55,11 +55,11 @@ def _fit_in_one_task(rows: DataFrame, row_count: int, parameters: Parameters, se
 def _fit_across_executors(rows: DataFrame, row_count: int, parameters: Parameters, seed: int) -> FitResult:
     capacity = _capacity(rows.sparkSession, row_count)
     tasks = capacity.slots
-    classifier = _synapseml_classifier(parameters, seed, tasks, threads=tasks // capacity.executors)
+    estimator = _synapseml_estimator(parameters, seed, tasks, threads=tasks // capacity.executors)
     # SynapseML runs the plan more than once. Round-robin partitioning would sort the rows; a hash does not.
     partitioned = rows.repartition(tasks, F.monotonically_increasing_id()).localCheckpoint(eager=False)
     vectors = partitioned.select(array_to_vector(partitioned.features).alias("features"), "label")
-    return _checked_result(classifier.fit(vectors).getNativeModel(), row_count, parameters)
+    return _checked_result(estimator.fit(vectors).getNativeModel(), row_count, parameters)
 
 
 # By what `engine` returns.
@@ -73,16 +73,19 @@ def _capacity(spark: SparkSession, row_count: int) -> cluster.Capacity:
     return cluster.capacity(spark, wanted=row_count // ROWS_PER_TASK + 2)
 
 
-def _synapseml_classifier(parameters: Parameters, seed: int, tasks: int, threads: int) -> Any:
-    from synapse.ml.lightgbm import LightGBMClassifier
+def _synapseml_estimator(parameters: Parameters, seed: int, tasks: int, threads: int) -> Any:
+    from synapse.ml.lightgbm import LightGBMClassifier, LightGBMRegressor
 
-    # SynapseML reads these four itself; the rest it passes through to LightGBM.
+    # SynapseML reads these five itself; the rest it passes through to LightGBM.
     remaining = LIGHTGBM_DEFAULTS | parameters
     iterations = remaining.pop("num_iterations")
     max_bin = remaining.pop("max_bin", 255)
     bin_sample_count = remaining.pop("bin_construct_sample_cnt", 200_000)
     min_data_in_leaf = remaining.pop("min_data_in_leaf", DEFAULT_MIN_DATA_IN_LEAF)
-    return LightGBMClassifier(
+    objective = remaining.pop("objective", "binary")
+    # The classifier takes only classes for targets.
+    return (LightGBMClassifier if objective == "binary" else LightGBMRegressor)(
+        objective=objective,
         numIterations=iterations,
         maxBin=max_bin,
         binSampleCount=bin_sample_count,

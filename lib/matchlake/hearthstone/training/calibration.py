@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import IMPUTATIONS, FeatureEncoder
 from matchlake.hearthstone.model.win_model import Route
+from matchlake.hearthstone.training import blending
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.validation import binning, metrics
+from matchlake.hearthstone.validation.splits import NEWEST_FOLD
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +22,6 @@ log = logging.getLogger(__name__)
 MASKED_SHARE = 0.2
 # If masking touches no more of the rows than this, the unseen-card route is fitted on all of them.
 MIN_MASKED_ROW_SHARE = 0.05
-# The blend's L2 penalties. With a game's 50 rows counting as one, they are priors with a standard deviation of 0.5
-# for a weight, and of 0.1 for the bias, since the members know the base rate already.
-WEIGHT_PENALTY = 100
-BIAS_PENALTY = 2500
 
 
 @dataclass(frozen=True)
@@ -54,18 +52,24 @@ def validate(
 ) -> Validation:
     """Calibrate and measure both routes on a holdout that is sorted by part.
 
-    `leaderboard` has the holdout logits of the members to measure alone; by default, those that `known` blends.
+    `leaderboard` has the holdout logits of the members to measure alone; by default, `known`'s, each calibrated.
     """
     log.info("Calibrating on %s held-out rows", f"{len(holdout):,}")
     logits = np.concatenate([known.out_of_fold_logits(snapshots, part) for part, snapshots in _by_part(holdout)])
     known_route, predictions = _calibrate(known.route, logits, holdout, encoder)
-    bins = binning.bin_predictions(predictions.assign(route="known"))
+    slices = [*binning.SLICES, "dataset"] if predictions.dataset.nunique() > 1 else binning.SLICES
+    bins = binning.bin_predictions(predictions.assign(route="known"), slices)
     tables = [metrics.compute(bins).assign(member="stack")]
 
     if leaderboard is None:
-        leaderboard = dict(zip(known.route.members, logits.T, strict=True))
+        leaderboard = {
+            name: blending.out_of_fold(logits[:, [column]], holdout.labels, holdout.parts)
+            for column, name in enumerate(known.route.members)
+        }
     for name, member_logits in leaderboard.items():
         tables.append(_overall_metrics(predictions.assign(probability=special.expit(member_logits)), name))
+    if holdout.is_in_fold(NEWEST_FOLD).any():
+        tables.append(_measure_on_newest(known, logits, holdout))
 
     unseen_route, unseen_tables = _calibrate_unseen_route(unseen, holdout, encoder, seed)
     return Validation(
@@ -75,24 +79,16 @@ def validate(
     )
 
 
-def fit_blend(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights and bias of a logistic regression with no negative weight, shrunk toward a plain average."""
-    row_count, member_count = logits.shape
-    # The bias is the last coefficient.
-    inputs = np.column_stack([logits, np.ones(row_count)])
-    average = np.append(np.full(member_count, 1 / member_count), 0)
-    penalty = np.append(np.full(member_count, WEIGHT_PENALTY), BIAS_PENALTY)
-    bounds = [(0, None)] * member_count + [(None, None)]
-
-    def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        blended = inputs @ coefficients
-        deviation = coefficients - average
-        loss = np.logaddexp(0, blended).sum() - blended @ labels + (penalty * deviation) @ deviation
-        gradient = inputs.T @ (special.expit(blended) - labels) + 2 * penalty * deviation
-        return loss / row_count, gradient / row_count
-
-    coefficients = optimize.minimize(loss_and_gradient, average, jac=True, bounds=bounds).x
-    return coefficients[:-1], float(coefficients[-1])
+def _measure_on_newest(known: UncalibratedRoute, logits: np.ndarray, holdout: LabelledBatch) -> pd.DataFrame:
+    """The metrics of a stack whose members and blend were all fitted on the older games."""
+    is_newest = holdout.is_in_fold(NEWEST_FOLD)
+    older_logits, older_labels = logits[~is_newest], holdout.labels[~is_newest]
+    columns = blending.choose_members(older_logits, older_labels, holdout.parts[~is_newest])
+    weights, bias = blending.fit_blend(older_logits[:, columns], older_labels)
+    newest = holdout.take(is_newest)
+    blended = known.out_of_fold_logits(newest.snapshots, NEWEST_FOLD)[:, columns] @ weights + bias
+    table = _overall_metrics(newest.metadata.assign(probability=special.expit(blended)), "stack")
+    return table.assign(slice="time", slice_value="newest")
 
 
 def _by_part(holdout: LabelledBatch) -> Iterator[tuple[int, EncodedSnapshots]]:
@@ -104,17 +100,16 @@ def _calibrate(
     route: Route, logits: np.ndarray, holdout: LabelledBatch, encoder: FeatureEncoder
 ) -> tuple[Route, pd.DataFrame]:
     """The route with a blend fitted on all rows, and predictions for each part by a blend fitted on the others."""
-    blended = np.zeros(len(holdout))
-    for part in np.unique(holdout.parts):
-        is_in_part = holdout.parts == part
-        weights, bias = fit_blend(logits[~is_in_part], holdout.labels[~is_in_part])
-        blended[is_in_part] = logits[is_in_part] @ weights + bias
+    if not route.second_layer:
+        columns = blending.choose_members(logits, holdout.labels, holdout.parts)
+        route, logits = replace(route, members=[route.members[column] for column in columns]), logits[:, columns]
+    blended = blending.out_of_fold(logits, holdout.labels, holdout.parts)
     predictions = holdout.metadata.assign(
         probability=special.expit(blended),
         turn=encoder.feature(holdout.snapshots, "turn").astype(int),
         hero=encoder.feature(holdout.snapshots, "player_hero_card_id").astype(int),
     )
-    weights, bias = fit_blend(logits, holdout.labels)
+    weights, bias = blending.fit_blend(logits, holdout.labels)
     return replace(route, weights=weights.tolist(), bias=bias), predictions
 
 

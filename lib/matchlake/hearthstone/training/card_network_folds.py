@@ -5,6 +5,7 @@ shorter trainings are tried too.
 """
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,34 +26,35 @@ MAX_COMPARISON_ROWS = 30_000
 
 
 def fit_card_networks(
-    sample: Sample, batch: LabelledBatch, holdout: LabelledBatch, seed: int
-) -> tuple[Member, list[Member]]:
+    sample: Sample, batch: LabelledBatch, holdout: LabelledBatch, folds: Sequence[int], seed: int
+) -> tuple[Member, dict[int, Member]]:
     """Train on `batch`. Returns the member to ship, and for each fold the network that did not see it."""
     from matchlake.hearthstone.training import card_network_keras  # TensorFlow is slow to import.
 
-    fold_count = len(sample.shares)
     comparison_rows = holdout.take(np.arange(0, len(holdout), len(holdout) // MAX_COMPARISON_ROWS + 1))
+    targets = np.column_stack([batch.targets(fold) for fold in folds])
+    is_held_out = np.column_stack([batch.is_in_fold(fold) for fold in folds])
     runs = []
-    fold_losses = []
+    losses = []
     for steps in _step_counts(len(batch), sample.population):
         log.info("Fitting the card network on %s rows for %d steps, by Keras", f"{len(batch):,}", steps)
         hyperparameters = card_network_keras.Hyperparameters(steps=steps)
         weights, _ = card_network_keras.train(
-            sample.encoder, batch.snapshots, batch.labels, batch.parts, fold_count, hyperparameters, seed
+            sample.encoder, batch.snapshots, targets, is_held_out, hyperparameters, seed
         )
         runs.append(weights)
-        fold_losses.append(_out_of_fold_losses(weights, sample.encoder, comparison_rows, fold_count))
-        if len(runs) > 1 and fold_losses[-1].sum() > fold_losses[-2].sum():
+        losses.append(_out_of_fold_losses(weights, sample.encoder, comparison_rows))
+        if len(runs) > 1 and losses[-1].sum() > losses[-2].sum():
             break
 
-    losses = np.array(fold_losses)  # By run and fold.
-    total_losses = losses.sum(axis=1)
-    by_fold = []
-    for fold in range(fold_count):
+    by_run = np.array(losses)
+    by_fold = {}
+    for fold in folds:
         # No fold has a say in the run that it is judged by.
-        best_for_other_folds = runs[(total_losses - losses[:, fold]).argmin()]
-        by_fold.append(_member(card_network.select_network(best_for_other_folds, fold), rows=0))
-    return _member(runs[total_losses.argmin()], rows=len(batch)), by_fold
+        best_for_other_folds = runs[by_run[:, ~comparison_rows.is_in_fold(fold)].sum(axis=1).argmin()]
+        by_fold[fold] = _member(card_network.select_networks(best_for_other_folds, fold), rows=0)
+    shipped = card_network.select_networks(runs[by_run.sum(axis=1).argmin()], 0, len(sample.shares))
+    return _member(shipped, rows=len(batch)), by_fold
 
 
 def _step_counts(rows: int, population: int) -> list[int]:
@@ -62,12 +64,11 @@ def _step_counts(rows: int, population: int) -> list[int]:
     return [longest // 10, longest // 3, longest]
 
 
-def _out_of_fold_losses(weights: Weights, encoder: FeatureEncoder, batch: LabelledBatch, fold_count: int) -> np.ndarray:
-    """Each fold's summed log loss, under the network that did not see it."""
+def _out_of_fold_losses(weights: Weights, encoder: FeatureEncoder, batch: LabelledBatch) -> np.ndarray:
+    """Each row's log loss, under the network that did not see it."""
     logits_by_network = card_network.logits(weights, encoder, batch.snapshots)
     logits = logits_by_network[np.arange(len(batch)), batch.parts]
-    losses = np.logaddexp(0, logits) - logits * batch.labels
-    return np.bincount(batch.parts, weights=losses, minlength=fold_count)
+    return np.logaddexp(0, logits) - logits * batch.labels
 
 
 def _member(weights: Weights, rows: int) -> Member:

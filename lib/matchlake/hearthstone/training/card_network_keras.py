@@ -29,7 +29,7 @@ class Hyperparameters:
     batch_size: int = 1024
     learning_rate: float = 0.005
     weight_decay: float = 0.3
-    # How often a card's name, or a snapshot's heroes, are masked: a new one is then an ordinary input.
+    # How often a card's name, or a snapshot's heroes and extras, are masked: a new one is then an ordinary input.
     card_dropout: float = 0.3
     hero_dropout: float = 0.15
 
@@ -92,13 +92,13 @@ class CardNetworks(keras.Model):
 def train(
     encoder: FeatureEncoder,
     snapshots: EncodedSnapshots,
-    labels: np.ndarray,
-    folds: np.ndarray,
-    networks: int,
+    targets: np.ndarray,
+    is_held_out: np.ndarray,
     hyperparameters: Hyperparameters,
     seed: int,
 ) -> tuple[Weights, CardNetworks]:
-    """Fit network n on the rows whose fold is not n. Returns the arrays to store, and the Keras model."""
+    """Fit a network for each column of `targets` and `is_held_out`. Gives the arrays to store, and the model."""
+    networks = targets.shape[1]
     keras.utils.set_random_seed(seed)
     random = np.random.default_rng(seed)
     scaling = _fit_scaling(encoder, snapshots, random)
@@ -113,8 +113,7 @@ def train(
             drops_heroes = random.random(batch_size) < hyperparameters.hero_dropout
             first_hero_column = len(scaling["mean"])
             inputs["context"][drops_heroes, first_hero_column:] = 0
-            trains_network = folds[rows, None] != np.arange(networks)
-            yield inputs, np.column_stack([labels[rows], trains_network]).astype(np.float32)
+            yield inputs, np.hstack([targets[rows], ~is_held_out[rows]], dtype=np.float32)
 
     example, _ = next(batches())
     model = CardNetworks(
@@ -174,7 +173,6 @@ def _drop_card_names(batch: EncodedSnapshots, mean_rate: float, random: np.rando
 
 
 def _masked_log_loss(targets: Any, logits: Any) -> Any:
-    """A row of `targets` has the label, then for each network whether it may learn from the row."""
-    labels = targets[:, :1]
-    trains_network = targets[:, 1:]
+    """A row of `targets` has each network's target, then for each whether it may learn from the row."""
+    labels, trains_network = ops.split(targets, 2, axis=1)
     return ops.sum((ops.softplus(logits) - logits * labels) * trains_network, axis=1)

@@ -37,10 +37,10 @@ class MemberSpec:
         """The matrix that the member learns from."""
         return self.transform.apply(encoder.matrix(batch.snapshots))
 
-    def fit(self, batch: LabelledBatch, encoder: FeatureEncoder, seed: int) -> FitResult:
-        """Fit it to one batch, in this process."""
+    def fit(self, batch: LabelledBatch, encoder: FeatureEncoder, seed: int, fold: int | None = None) -> FitResult:
+        """Fit it to one batch, in this process. `fold` is the one that the batch leaves out, if any."""
         require_both_outcomes(batch.labels)
-        return LEARNERS[self.engine](self.inputs(batch, encoder), batch.labels, self.parameters, seed)
+        return LEARNERS[self.engine](self.inputs(batch, encoder), batch.targets(fold), self.parameters, seed)
 
     def to_member(self, shards: list[FitResult], trained_by: str = "pandas UDF") -> Member:
         """The member that averages these fits."""
@@ -62,6 +62,8 @@ class FitJob:
 
     spec: MemberSpec
     shards: list[Subset]
+    # The fold that they leave out.
+    fold: int | None = None
 
 
 def fit_in_tasks[Key](sample: Sample, jobs: Mapping[Key, FitJob], seed: int) -> dict[Key, Member]:
@@ -69,7 +71,7 @@ def fit_in_tasks[Key](sample: Sample, jobs: Mapping[Key, FitJob], seed: int) -> 
     tasks = []
     for job in jobs.values():
         for number, shard in enumerate(job.shards):
-            tasks.append((shard, partial(job.spec.fit, encoder=sample.encoder, seed=seed + number)))
+            tasks.append((shard, partial(job.spec.fit, encoder=sample.encoder, seed=seed + number, fold=job.fold)))
     results = iter(sample.run_tasks(tasks))
     members = {}
     for key, job in jobs.items():
@@ -87,4 +89,4 @@ def fit_across_executors(sample: Sample, spec: MemberSpec, subset: Subset, seed:
 
 
 def _examples(batch: LabelledBatch, spec: MemberSpec, encoder: FeatureEncoder) -> pa.RecordBatch:
-    return boosting.examples(spec.inputs(batch, encoder), batch.labels)
+    return boosting.examples(spec.inputs(batch, encoder), batch.targets())

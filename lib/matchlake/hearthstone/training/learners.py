@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from matchlake.hearthstone.model.transforms import arcsinh_scale
+from matchlake.hearthstone.training import logistic
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.registry import pack
 
@@ -58,17 +58,12 @@ def fit_forest(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, s
 
 
 def fit_linear(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
-    """Logistic regression with the inverse L2 strength `C`.
-
-    With `arcsinh`, large values are compressed first. With `l1`, an L1 fit with that `C` first selects the columns.
-    """
+    """Logistic regression with the inverse L2 strength `C`. With `l1`, an L1 fit first selects the columns."""
     from sklearn.linear_model import LogisticRegression
 
-    uses_arcsinh = parameters.get("arcsinh", False)
-    inputs = arcsinh_scale(matrix) if uses_arcsinh else matrix
-    mean = inputs.mean(axis=0)
-    scale = inputs.std(axis=0) + 0.05  # The constant keeps a rare card's column from being blown up to unit variance.
-    inputs = (inputs - mean) / scale
+    mean = matrix.mean(axis=0)
+    scale = matrix.std(axis=0) + 0.05  # The constant keeps a rare card's column from being blown up to unit variance.
+    inputs = (matrix - mean) / scale
 
     is_selected = np.ones(inputs.shape[1], bool)
     with warnings.catch_warnings(action="ignore"):  # Stopping short of convergence is part of the regularisation.
@@ -83,9 +78,14 @@ def fit_linear(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, s
     arrays = {
         "coefficients": coefficients,
         "intercept": model.intercept_[0] - mean @ coefficients,
-        "curved": np.array(uses_arcsinh),
+        "curved": np.array(False),
     }
     return FitResult(pack(arrays), len(labels), np.abs(standardised_coefficients))
+
+
+def fit_logistic(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
+    weights, importance = logistic.fit(matrix, labels, parameters)
+    return FitResult(weights, len(labels), importance)
 
 
 def _select_by_l1(inputs: np.ndarray, labels: np.ndarray, inverse_strength: float, seed: int) -> np.ndarray:
@@ -101,4 +101,10 @@ def _select_by_l1(inputs: np.ndarray, labels: np.ndarray, inverse_strength: floa
 
 
 # By the engine that serves the result.
-LEARNERS = {"lightgbm": fit_lightgbm, "xgboost": fit_xgboost, "forest": fit_forest, "linear": fit_linear}
+LEARNERS = {
+    "lightgbm": fit_lightgbm,
+    "xgboost": fit_xgboost,
+    "forest": fit_forest,
+    "linear": fit_linear,
+    "logistic": fit_logistic,
+}

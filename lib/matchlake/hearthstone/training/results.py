@@ -1,6 +1,7 @@
 """What a recipe returns, and how that is shown: as a table of importances, and as the command's summary."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.training.calibration import Validation
 from matchlake.hearthstone.training.settings import Settings
 from matchlake.hearthstone.validation import metrics
+from matchlake.hearthstone.validation.survey import Survey
 from matchlake.lake.summary import Summary
 
 
@@ -33,22 +35,44 @@ def importances(model: WinModel) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["member", "feature", "importance"])
 
 
-def summarise(model_id: str, validation: Validation, settings: Settings) -> Summary:
-    """The leaderboard: the whole stack, each member alone, and the route for unseen cards."""
+def summarise(model_id: str, validation: Validation, settings: Settings, found: Survey, rows: int) -> Summary:
+    """The leaderboard: the whole stack, each member alone, and the stack on some parts of the rows."""
     table = validation.metrics
     stack_metrics = table[table.member == "stack"]
-    holdout = "held-out rows (LEAKY: these overstate the model)" if settings.is_leaky else "held-out games"
-    lines = [f"Model {model_id} ({settings.recipe}), on {holdout}:", _line("stack", metrics.headline(stack_metrics))]
+    lines = [f"Model {model_id} ({settings.recipe}), on {_describe_holdout(settings, found)}:"]
+    lines.append(_line("stack", metrics.headline(stack_metrics)))
 
     members = [name for name in table.member.unique() if name != "stack"]
     if len(members) > 1:  # A single member is the stack.
+        known = validation.routes["known"]
         for name in members:
-            lines.append(_line(name, metrics.headline(table[table.member == name], sizes=False)))
+            text = metrics.headline(table[table.member == name], sizes=False)
+            is_used = known.second_layer or name in known.members
+            lines.append(_line(name, text if is_used else f"{text} (left out of the blend)"))
 
     unseen = metrics.headline(stack_metrics, "route", "unseen", sizes=False)
     lines.append(_line("with cards hidden", f"{unseen} (unseen cards: {validation.routes['unseen'].imputation})"))
-    details = {"model_id": model_id, "is_leaky": settings.is_leaky} | metrics.overall(stack_metrics)
-    return Summary("\n".join(lines), details)
+    if (stack_metrics.slice == "time").any():
+        lines.append(_line("the newest games", f"{metrics.headline(stack_metrics, 'time', 'newest')}, from older ones"))
+    by_dataset = metrics.by_slice(stack_metrics, "dataset")
+    lines += [_line(f"dataset {name}", metrics.headline(stack_metrics, "dataset", name)) for name in by_dataset]
+    details: dict[str, Any] = {"model_id": model_id, "is_leaky": settings.is_leaky, "grouping": found.grouping()}
+    if settings.focus and len(found.rows) > 1:
+        own = found.rows[settings.focus]
+        details["other_rows"] = rows - own
+        others = f"{rows - own:,} of the other {sum(found.rows.values()) - own:,} rows"
+        lines.append(f"  Also trained on {others}: as many as were found to help on {settings.focus}.")
+    details |= {"datasets": by_dataset, "newest": metrics.by_slice(stack_metrics, "time").get("newest")}
+    return Summary("\n".join(lines), details | metrics.overall(stack_metrics))
+
+
+def _describe_holdout(settings: Settings, found: Survey) -> str:
+    if settings.is_leaky:
+        return "held-out rows (LEAKY: these overstate the model)"
+    grouping = {name: unit for name, unit in found.grouping().items() if settings.focus in (None, name)}
+    if len(found.rows) == 1:
+        return f"held-out {next(iter(grouping.values()))}"
+    return "held-out " + ", ".join(f"{unit} of {name}" for name, unit in grouping.items())
 
 
 def _input_names(model: WinModel, member: Member) -> list[str]:
@@ -62,4 +86,4 @@ def _input_names(model: WinModel, member: Member) -> list[str]:
 
 
 def _line(title: str, text: str) -> str:
-    return f"  {title:20}{text}"
+    return f"  {title:19} {text}"

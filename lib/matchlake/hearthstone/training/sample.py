@@ -8,12 +8,16 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.hearthstone.validation.splits import NEWEST_FOLD, NEWEST_SHARE, is_ordered
 from matchlake.lake.tables.batches import map_batches
+
+# `by_game` puts about so many rows into a batch.
+GAME_BATCH_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,15 @@ class Subset:
     parts: tuple[int, ...] | None
     min_key: float
     max_key: float
+    without_newest: bool = False
 
     def select(self, batch: LabelledBatch) -> LabelledBatch:
         """The rows of the batch that are in the subset."""
         is_selected = batch.metadata.sample_key.between(self.min_key, self.max_key, inclusive="left").to_numpy()
         if self.parts:
             is_selected = is_selected & np.isin(batch.parts, self.parts)
+        if self.without_newest:
+            is_selected = is_selected & ~batch.is_in_fold(NEWEST_FOLD)
         return batch.take(is_selected)
 
     def shards(self, count: int) -> list["Subset"]:
@@ -49,23 +56,44 @@ class Sample:
     fraction: float
     # The share of the rows in each part of the split.
     shares: Sequence[float]
+    # Whether any rows have an order in their game, and whether any are marked as the newest.
+    has_order: bool = False
+    has_newest: bool = False
 
     @classmethod
     def draw(
-        cls, encoder: FeatureEncoder, rows: DataFrame, population: int, max_rows: int, shares: Sequence[float]
+        cls,
+        encoder: FeatureEncoder,
+        rows: DataFrame,
+        population: int,
+        max_rows: int,
+        shares: Sequence[float],
+        has_order: bool = False,
+        newest_from: int | None = None,
     ) -> "Sample":
-        """Sample and encode about `max_rows` of the `population` rows that `splits.split` gave."""
+        """Sample and encode about `max_rows` of the `population` rows that `splits.split` gave.
+
+        The games from the second `newest_from` on are marked as the newest.
+        """
+        metadata_columns = {name: F.col(name) for name in ("dataset", "decision", "part", "sample_key")} | {
+            "group": F.xxhash64("group"),
+            # Both players may have recorded a game, and only one of them has won it.
+            "recording": F.xxhash64("dataset", "game_id", "decision"),
+            "step": F.when(is_ordered(), F.col("game_step")).otherwise(-1),
+            "is_newest": (F.unix_seconds("played_at") >= F.lit(newest_from)).eqNullSafe(True),
+        }
+        names = list(metadata_columns)
 
         def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
-                metadata = batch.select(["decision", "part", "sample_key", "group"]).to_pandas()
+                metadata = batch.select(names).to_pandas()
                 yield pa.record_batch({"batch": [pickle.dumps(LabelledBatch(encoder.encode(batch), metadata))]})
 
         fraction = min(max_rows / population, 1.0)
         sampled = rows.where(F.col("sample_key") < fraction)
-        metadata_columns: list[Column | str] = ["decision", "part", "sample_key", F.xxhash64("group").alias("group")]
-        batches = map_batches(sampled, encoder.input_columns, metadata_columns, encode, "batch binary")
-        return cls(encoder, batches.cache(), population, fraction, shares)
+        computed = [column.alias(name) for name, column in metadata_columns.items()]
+        batches = map_batches(sampled, encoder.input_columns, computed, encode, "batch binary")
+        return cls(encoder, batches.cache(), population, fraction, shares, has_order, newest_from is not None)
 
     def unpersist(self) -> None:
         self.batches.unpersist()
@@ -75,9 +103,16 @@ class Sample:
         max_key = min(max_rows / self._population_of(parts), self.fraction)
         return Subset(tuple(parts) if parts else None, 0.0, max_key)
 
+    def without_fold(self, fold: int, max_rows: int) -> Subset:
+        """About this many of the rows that a fold leaves for training."""
+        if fold == NEWEST_FOLD:
+            return replace(self.subset(round(max_rows / (1 - NEWEST_SHARE))), without_newest=True)
+        return self.subset(max_rows, [part for part in range(len(self.shares)) if part != fold])
+
     def size(self, subset: Subset) -> int:
         """The expected number of rows in a subset. Nothing is counted."""
-        return round(self._population_of(subset.parts) * (subset.max_key - subset.min_key))
+        share = (subset.max_key - subset.min_key) * (1 - NEWEST_SHARE if subset.without_newest else 1)
+        return round(self._population_of(subset.parts) * share)
 
     def collect(self, subset: Subset) -> LabelledBatch:
         """Bring a subset to the driver."""
@@ -96,6 +131,25 @@ class Sample:
                         yield function(selected)
 
         return self.batches.mapInArrow(map_partition, schema)
+
+    def by_game(self, function: Callable[[LabelledBatch], LabelledBatch]) -> "Sample":
+        """Another sample: the function's results, for batches that each have all of the sampled rows of their games."""
+        count = round(self.population * self.fraction) // GAME_BATCH_ROWS + 1
+
+        def deal(record_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for record_batch in record_batches:
+                for batch in _unpickle(record_batch["batch"]):
+                    # Rows without an order have no game to stay with.
+                    piles = np.where(batch.metadata.step < 0, np.arange(len(batch)), batch.metadata.recording) % count
+                    for pile in np.unique(piles):
+                        yield pa.record_batch({"pile": [int(pile)], "batch": [pickle.dumps(batch.take(piles == pile))]})
+
+        def apply(rows: pd.DataFrame) -> pd.DataFrame:
+            batch = LabelledBatch.concat([pickle.loads(pickled) for pickled in rows.batch])
+            return pd.DataFrame({"batch": [pickle.dumps(function(batch))]})
+
+        piles = self.batches.mapInArrow(deal, "pile long, batch binary").repartition(count, "pile")
+        return replace(self, batches=piles.groupBy("pile").applyInPandas(apply, "batch binary").cache())
 
     def run_tasks[Result](self, tasks: Sequence[tuple[Subset, Callable[[LabelledBatch], Result]]]) -> list[Result]:
         """Call each function on the whole of its subset, in parallel pandas UDFs. The results are in the same order."""

@@ -19,6 +19,8 @@ class Settings:
     trials: int = 12
     # A scheduled run leaves out the groups that it compares models on.
     scheduled: bool = False
+    # The dataset that the model is for. The others count only as far as they help there.
+    focus: str | None = None
 
     @property
     def is_leaky(self) -> bool:

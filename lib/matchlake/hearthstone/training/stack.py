@@ -2,20 +2,23 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.features.profiling import ROWS_PER_GAME
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.hearthstone.model.win_model import Route, member_logits
-from matchlake.hearthstone.training import calibration
+from matchlake.hearthstone.training import bootstrapping, calibration, logistic
 from matchlake.hearthstone.training.card_network_folds import fit_card_networks
 from matchlake.hearthstone.training.fitting import FitJob, MemberSpec, fit_across_executors, fit_in_tasks
 from matchlake.hearthstone.training.results import TrainingResult
 from matchlake.hearthstone.training.sample import Sample, Subset
 from matchlake.hearthstone.training.settings import Settings
-from matchlake.hearthstone.validation.splits import FOLD_SHARES
+from matchlake.hearthstone.validation.splits import FOLD_SHARES, NEWEST_FOLD
 from matchlake.lake.lake import Lake
 from matchlake.lake.spark import cluster
 
@@ -28,7 +31,6 @@ LIGHTGBM_ROWS = 200_000
 LOGISTIC_SHARD_ROWS = 100_000
 # SynapseML loads one value at a time. The columns that the folds used most do as well as all of them.
 LIGHTGBM_COLUMNS = 96
-LOGISTIC = MemberSpec("logistic", "linear", {"C": 0.003, "arcsinh": True})
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,39 @@ class CrossValidated:
     """A member to ship, and for each fold a stand-in that was fitted without that fold."""
 
     final: Member
-    by_fold: list[Member]
+    by_fold: dict[int, Member]
 
 
 def train(lake: Lake, sample: Sample, settings: Settings, config: StackConfig) -> TrainingResult:
+    """Where rows have an order in their game, the members learn from bootstrapped targets."""
+    folds = [*FOLDS, NEWEST_FOLD] if sample.has_newest else list(FOLDS)
+    # In a split by row, a target would carry the values of held-out rows.
+    if not sample.has_order or settings.is_leaky:
+        return _train(lake, sample, settings, config, folds, "binary")
+    log.info("Bootstrapping the targets")
+    jobs = {fold: logistic_job(sample, fold, config.fold_rows) for fold in folds}
+    by_fold = fit_in_tasks(sample, jobs, settings.seed)
+    bootstrapped = sample.by_game(partial(bootstrapping.with_targets, encoder=sample.encoder, by_fold=by_fold))
+    try:
+        return _train(lake, bootstrapped, settings, config, folds, "cross_entropy")
+    finally:
+        bootstrapped.unpersist()
+
+
+def _train(
+    lake: Lake, sample: Sample, settings: Settings, config: StackConfig, folds: list[int], objective: str
+) -> TrainingResult:
     """Fit the members, then calibrate their blend on out-of-fold predictions."""
-    log.info("Fitting five folds, each of whole %s", "rows (leaky)" if settings.is_leaky else "games")
-    members = _fit_on_executors(lake, sample, config, settings.seed)
+    log.info("Fitting five folds")
+    members = _fit_on_executors(lake, sample, config, folds, objective, settings.seed)
 
     # The network is trained on the driver, from the same rows that the holdout is taken from.
-    collected = sample.collect(sample.subset(NETWORK_ROWS if config.has_network else config.holdout_rows))
-    holdout = collected.head(config.holdout_rows).sorted_by_part()
+    needs_all = config.has_network or settings.focus
+    collected = sample.collect(sample.subset(NETWORK_ROWS if needs_all else config.holdout_rows))
+    of_interest = collected.of_dataset(settings.focus) if settings.focus else collected
+    holdout = of_interest.head(config.holdout_rows).sorted_by_part()
     if config.has_network:
-        network, by_fold = fit_card_networks(sample, collected, holdout, settings.seed)
-        members.append(CrossValidated(network, by_fold))
+        members.append(CrossValidated(*fit_card_networks(sample, collected, holdout, folds, settings.seed)))
 
     def out_of_fold_logits(snapshots: EncodedSnapshots, fold: int) -> np.ndarray:
         return member_logits([member.by_fold[fold] for member in members], sample.encoder, snapshots)
@@ -75,6 +96,16 @@ def train(lake: Lake, sample: Sample, settings: Settings, config: StackConfig) -
     route = calibration.UncalibratedRoute(Route([member.final.name for member in members]), out_of_fold_logits)
     validation = calibration.validate(sample.encoder, holdout, known=route, unseen=route, seed=settings.seed)
     return TrainingResult([member.final for member in members], validation)
+
+
+def logistic_spec(encoder: FeatureEncoder, sampled_share: float) -> MemberSpec:
+    """The regression, for a fit on this share of each game's rows."""
+    return MemberSpec("logistic", "logistic", logistic.parameters(encoder, 1 + ROWS_PER_GAME * sampled_share))
+
+
+def logistic_job(sample: Sample, fold: int, max_rows: int) -> FitJob:
+    subset = sample.without_fold(fold, max_rows)
+    return FitJob(logistic_spec(sample.encoder, subset.max_key), [subset], fold)
 
 
 def lightgbm_spec(rows: int, final_rows: int, max_trees: int | None) -> MemberSpec:
@@ -103,32 +134,31 @@ def _tree_count(rows: int) -> int:
     return max(int(0.65 * rows**0.5), 30)
 
 
-def _fit_on_executors(lake: Lake, sample: Sample, config: StackConfig, seed: int) -> list[CrossValidated]:
+def _fit_on_executors(
+    lake: Lake, sample: Sample, config: StackConfig, folds: list[int], objective: str, seed: int
+) -> list[CrossValidated]:
     """LightGBM, and the logistic regression if the stack has one. All fits but the final LightGBM share one stage."""
-    fold_subsets = [sample.subset(config.fold_rows, _other_folds(fold)) for fold in FOLDS]
     final_subset = sample.subset(LIGHTGBM_ROWS)
-    final_rows = sample.size(final_subset)
 
-    jobs: dict[tuple[str, int | str], FitJob] = {}
-    for fold, subset in enumerate(fold_subsets):
-        jobs["lightgbm", fold] = FitJob(lightgbm_spec(sample.size(subset), final_rows, config.max_trees), [subset])
+    def lightgbm_for(subset: Subset) -> MemberSpec:
+        spec = lightgbm_spec(sample.size(subset), sample.size(final_subset), config.max_trees)
+        return spec.with_parameters({"objective": objective})
+
+    jobs: dict[tuple[str, int | None], FitJob] = {}
+    for fold in folds:
+        subset = sample.without_fold(fold, config.fold_rows)
+        jobs["lightgbm", fold] = FitJob(lightgbm_for(subset), [subset], fold)
     if config.has_logistic:
-        for fold, subset in enumerate(fold_subsets):
-            jobs["logistic", fold] = FitJob(LOGISTIC, [subset])
-        jobs["logistic", "final"] = FitJob(LOGISTIC, _logistic_shards(lake, sample))
+        jobs |= {("logistic", fold): logistic_job(sample, fold, config.fold_rows) for fold in folds}
+        shards = _logistic_shards(lake, sample)
+        jobs["logistic", None] = FitJob(logistic_spec(sample.encoder, shards[0].max_key), shards)
     fitted = fit_in_tasks(sample, jobs, seed)
 
-    lightgbm_by_fold = [fitted["lightgbm", fold] for fold in FOLDS]
-    final_spec = lightgbm_spec(final_rows, final_rows, config.max_trees)
-    final_spec = replace(final_spec, transform=_most_important_columns(lightgbm_by_fold))
-    members = [CrossValidated(fit_across_executors(sample, final_spec, final_subset, seed), lightgbm_by_fold)]
-    if config.has_logistic:
-        members.append(CrossValidated(fitted["logistic", "final"], [fitted["logistic", fold] for fold in FOLDS]))
-    return members
-
-
-def _other_folds(fold: int) -> list[int]:
-    return [other for other in FOLDS if other != fold]
+    columns = _most_important_columns([fitted["lightgbm", fold] for fold in FOLDS])
+    final_spec = replace(lightgbm_for(final_subset), transform=columns)
+    fitted["lightgbm", None] = fit_across_executors(sample, final_spec, final_subset, seed)
+    names = ["lightgbm", "logistic"] if config.has_logistic else ["lightgbm"]
+    return [CrossValidated(fitted[name, None], {fold: fitted[name, fold] for fold in folds}) for name in names]
 
 
 def _logistic_shards(lake: Lake, sample: Sample) -> list[Subset]:

@@ -18,6 +18,7 @@ from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.training.learners import require_both_outcomes
 from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.validation import splits
+from matchlake.hearthstone.validation.survey import survey
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
@@ -41,8 +42,9 @@ def study(lake: Lake, datasets: Sequence[str], test: str | None, max_rows: int, 
     if test in datasets:
         raise UsageError("--test must be another dataset than those trained on")
     labelled = splits.labelled_rows(lake, datasets)
-    split_by_game, population = splits.split(labelled, splits.PAPER_SHARES, "games", seed)
-    split_by_row, _ = splits.split(labelled, splits.PAPER_SHARES, "rows", seed)
+    by_matchup = survey(labelled).by_matchup
+    split_by_game, population = splits.split(labelled, splits.PAPER_SHARES, "games", seed, by_matchup)
+    split_by_row, _ = splits.split(labelled, splits.PAPER_SHARES, "rows", seed, by_matchup)
     encoder = fit_encoder(profile_of(split_by_game, population))
     test_batch = lake.spark.sparkContext.broadcast(_collect_test_rows(lake, encoder, test, seed))
 

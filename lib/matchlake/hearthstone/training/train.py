@@ -12,11 +12,14 @@ from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import CURVES, FEATURES, GAME, IMPORTANCES, SNAPSHOTS, TRIALS
+from matchlake.hearthstone.training import focus
 from matchlake.hearthstone.training.recipes import RECIPES
 from matchlake.hearthstone.training.results import TrainingResult, importances, summarise
 from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.training.settings import Settings
 from matchlake.hearthstone.validation import leakage, splits
+from matchlake.hearthstone.validation.survey import Survey, start_of_newest, survey
+from matchlake.lake.errors import TooLittleData, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.publishing import METRICS, NewModel
 from matchlake.lake.preloading import importing
@@ -30,6 +33,10 @@ log = logging.getLogger(__name__)
 
 def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     """Split the labelled rows, fit an encoder, run the recipe on a sample, and publish the model."""
+    if settings.focus and settings.focus not in datasets:
+        raise UsageError(f"--focus names {settings.focus!r}, which is not among the datasets; add it with --dataset")
+    if settings.focus and (settings.recipe == "paper" or settings.is_leaky):
+        raise UsageError("--focus goes with the recipes default and fast, and the split by games")
     labelled = splits.labelled_rows(lake, datasets)
     with importing(lake, *RECIPES[settings.recipe].preload):
         return _train(lake, labelled, datasets, settings)
@@ -40,14 +47,20 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
     versions = {table.name: lake.version(table) for table in (SNAPSHOTS, FEATURES)}
     stored = lake.scan(FEATURES, dataset=list(datasets))
     available = labelled.where(~splits.is_comparison_holdout()) if settings.scheduled else labelled
-    rows, population = splits.split(available, recipe.split_shares, settings.split, settings.seed)
+    found = survey(available)
+    if settings.focus:
+        if settings.focus not in found.rows:
+            raise TooLittleData(f"{settings.focus} has no labelled snapshots to train on; ingest their labels")
+        available = focus.keep_what_helps(available, settings.focus, found, settings.seed)
+    rows, population = splits.split(available, recipe.split_shares, settings.split, settings.seed, found.by_matchup)
 
     training_rows = min(settings.max_rows or population, population)
     log.info("Profiling %s labelled snapshots", f"{training_rows:,}")
     profile = profile_of(rows.where(F.col("sample_key") < training_rows / population), training_rows)
     encoder = fit_encoder(profile)
 
-    sample = Sample.draw(encoder, rows, population, recipe.sample_size(settings.max_rows), recipe.split_shares)
+    sample_size, newest_from = recipe.sample_size(settings.max_rows), _start_of_newest(rows, found, settings)
+    sample = Sample.draw(encoder, rows, population, sample_size, recipe.split_shares, found.has_order, newest_from)
     try:
         result = recipe.train(lake, sample, settings)
     finally:
@@ -57,11 +70,12 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
     new = NewModel(lake, GAME, settings.recipe)
     leakage.save_training_keys(new.folder, rows)
     leakage.save_stored_rows(new.folder, stored)
-    summary = summarise(new.id, result.validation, settings)
+    summary = summarise(new.id, result.validation, settings, found, population)
     manifest = {
         "datasets": list(datasets),
         "training_rows": training_rows,
-        "labelled_rows": labelled.count() if settings.scheduled else population,
+        "labelled_rows": labelled.count() if settings.scheduled else sum(found.rows.values()),
+        "grouping": found.grouping(),
         "members": [_describe_member(member) for member in result.members],
         "settings": asdict(settings),
         "delta_versions": versions,
@@ -73,11 +87,17 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
     return summary
 
 
+def _start_of_newest(rows: DataFrame, found: Survey, settings: Settings) -> int | None:
+    if not found.has_times or settings.recipe == "paper":
+        return None
+    return start_of_newest(rows.where(F.col("dataset") == settings.focus) if settings.focus else rows)
+
+
 def _result_tables(
     model: WinModel, result: TrainingResult, datasets: Sequence[str], settings: Settings
 ) -> dict[Table, SmallRows]:
     """The model's rows in the `ops` tables."""
-    context = {"stage": "validation", "dataset": ", ".join(datasets), "is_leaky": settings.is_leaky}
+    context = {"stage": "validation", "dataset": settings.focus or ", ".join(datasets), "is_leaky": settings.is_leaky}
     tables: dict[Table, SmallRows] = {
         METRICS: result.validation.metrics.assign(**context),
         CURVES: result.validation.curves.assign(**context),

@@ -37,15 +37,20 @@ def evaluate(lake: Lake, datasets: Sequence[str], model: StoredModel) -> Summary
 
     predictions = lake.scan(PREDICTIONS, dataset=list(datasets), model_id=model.id)
     scored = test_rows.join(predictions, FEATURES.key, "inner").withColumnRenamed("win_probability", "probability")
-    bins = binning.bin_predictions_in_spark(scored.select("probability", "decision", "group", *binning.SLICE_COLUMNS))
-    figures = metrics.compute(bins)
+    slices = [*binning.SLICE_COLUMNS, "dataset"] if len(set(datasets)) > 1 else binning.SLICE_COLUMNS
+    bins = binning.bin_predictions_in_spark(
+        scored.select("probability", "decision", "group", *slices), ["all", *slices]
+    )
+    figures, tenths = metrics.compute(bins), metrics.calibration(bins)
     context = {"model_id": model.id, "stage": "test", "dataset": name}
     for table, rows in ((METRICS, figures.assign(member="stack")), (CURVES, metrics.curves(bins))):
         lake.writer(table).replace(rows.assign(run_id=lake.run.id, is_leaky=False, **context), **context)
 
     details = {"model_id": model.id, "rows": test_count} | metrics.overall(figures)
+    details["calibration_error"] = _calibration_error(tenths)
     lake.run.details.update(details)
-    return Summary(_describe(f"Model {model.id} on {name}:", figures, labelled_count - test_count), details)
+    text = _describe(f"Model {model.id} on {name}:", figures, labelled_count - test_count)
+    return Summary(f"{text}\n{_describe_calibration(tenths)}", details | {"calibration": tenths.to_dict("records")})
 
 
 def _test_rows(labelled: DataFrame, model: StoredModel) -> DataFrame:
@@ -59,6 +64,20 @@ def _describe(heading: str, figures: pd.DataFrame, left_out: int) -> str:
     lines = [heading, f"  {'all':14}{metrics.headline(figures)}"]
     for route in figures.slice_value[figures.slice == "route"].unique():
         lines.append(f"  {route + ' cards':14}{metrics.headline(figures, 'route', route)}")
+    for dataset in metrics.by_slice(figures, "dataset"):
+        lines.append(f"  {'dataset ' + dataset:13} {metrics.headline(figures, 'dataset', dataset)}")
     if left_out:
         lines.append(f"  Left out {left_out:,} rows that may come from games that the model was trained on.")
+    return "\n".join(lines)
+
+
+def _calibration_error(tenths: pd.DataFrame) -> float:
+    return float((tenths.predicted - tenths.won).abs() @ tenths.rows / tenths.rows.sum())
+
+
+def _describe_calibration(tenths: pd.DataFrame) -> str:
+    lines = [f"Calibration: a prediction is off by {100 * _calibration_error(tenths):.1f} points on average"]
+    lines.append(f"  {'range':14}{'predicted':>9}{'won':>8}{'rows':>11}")
+    for row in tenths.itertuples():
+        lines.append(f"  {f'{row.low:.0%} to {row.low + 0.1:.0%}':14}{row.predicted:9.1%}{row.won:8.1%}{row.rows:11,}")
     return "\n".join(lines)

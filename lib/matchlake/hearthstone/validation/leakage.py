@@ -42,7 +42,7 @@ def exclude_training_games(rows: DataFrame, model: StoredModel, came_later: bool
     """
     training_keys = rows.sparkSession.read.schema(KEYS_SCHEMA).parquet((model.folder / FOLDER).spark_glob)
     signatures = training_keys.select("turn_signature").dropna()
-    overlapping = _datasets_repeating(rows, signatures)
+    overlapping = datasets_repeating(rows, signatures)
     is_suspect = F.col("dataset").isin(overlapping if came_later else overlapping + model.manifest["datasets"])
     rows = _exclude_by_id_or_matchup(rows, training_keys, is_suspect)
     if overlapping:  # The same games may have been given other ids.
@@ -50,7 +50,7 @@ def exclude_training_games(rows: DataFrame, model: StoredModel, came_later: bool
     return rows
 
 
-def _datasets_repeating(rows: DataFrame, signatures: DataFrame) -> list[str]:
+def datasets_repeating(rows: DataFrame, signatures: DataFrame) -> list[str]:
     """The datasets that have more of these turn signatures than coincidence explains."""
     signed = rows.where("turn_signature IS NOT NULL").select("dataset", "turn_signature")
     repeated = signed.join(signatures, "turn_signature", "left_semi")

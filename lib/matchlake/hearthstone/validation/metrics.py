@@ -79,6 +79,20 @@ def overall(table: pd.DataFrame) -> dict[str, float]:
     return table[table.slice == "all"].set_index("metric").value.to_dict()
 
 
+def by_slice(table: pd.DataFrame, slice_name: str) -> dict[str, dict[str, float]]:
+    """From a table of metrics, each one's value for each value of a slice."""
+    groups = table[table.slice == slice_name].groupby("slice_value")
+    return {str(value): rows.set_index("metric").value.to_dict() for value, rows in groups}
+
+
+def calibration(bins: pd.DataFrame) -> pd.DataFrame:
+    """For each tenth of the probabilities, from `low` up: its rows, their mean prediction, and the share won."""
+    fine = bins[(bins.slice == "all") & (bins.bucket == ALL_GROUPS)]
+    tenths = fine.groupby(np.floor(10 * fine.probability / fine.rows) / 10)[SUMS].sum()
+    figures = {"rows": tenths.rows.astype(int), "predicted": tenths.probability / tenths.rows}
+    return pd.DataFrame(figures | {"won": tenths.wins / tenths.rows}).reset_index(names="low")
+
+
 def headline(table: pd.DataFrame, slice_name: str = "all", slice_value: str = "all", sizes: bool = True) -> str:
     """From a table of metrics, one slice as a line of text. `sizes` adds its counts of rows and groups."""
     by_metric = table[(table.slice == slice_name) & (table.slice_value == slice_value)].set_index("metric")

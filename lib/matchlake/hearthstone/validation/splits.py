@@ -16,6 +16,9 @@ from matchlake.lake.lake import Lake
 Split = Literal["games", "rows"]
 # A split has numbered parts, each with a share of the rows. These are the folds of cross-validation.
 FOLD_SHARES = (0.2, 0.2, 0.2, 0.2, 0.2)
+# Where games have times, the newest are held out once more, as a further fold that overlaps those.
+NEWEST_FOLD = len(FOLD_SHARES)
+NEWEST_SHARE = 0.2
 # The paper's A, then its B in four parts, then its C.
 PAPER_SHARES = (0.75, 0.05, 0.05, 0.05, 0.05, 0.05)
 MIN_ROWS = 200
@@ -39,6 +42,11 @@ def group() -> Column:
     return F.coalesce("game_id", matchup())
 
 
+def is_ordered() -> Column:
+    """Whether a row has a known place in a known game."""
+    return F.col("game_id").isNotNull() & F.col("game_step").isNotNull()
+
+
 def uniform_hash(*columns: Column | str, seed: int) -> Column:
     """A number from 0 to 1 that depends only on the columns and the seed."""
     return F.pmod(F.xxhash64(*columns, F.lit(seed)), F.lit(2**40)) / 2**40
@@ -49,14 +57,14 @@ def is_comparison_holdout() -> Column:
     return uniform_hash(group(), seed=-1) < 0.2
 
 
-def split(labelled: DataFrame, shares: Sequence[float], by: Split, seed: int) -> tuple[DataFrame, int]:
-    """Split the rows into parts with these shares. Returns the rows and their count.
+def split(
+    labelled: DataFrame, shares: Sequence[float], by: Split, seed: int, by_matchup: Sequence[str]
+) -> tuple[DataFrame, int]:
+    """Split the rows into parts with these shares: by game, but by matchup in those datasets. Also gives their count.
 
     They gain `group`, `part` and `sample_key`. The last is uniform, so `sample_key < 0.1` is a repeatable 10% sample.
     """
-    # If some rows lack a game id, they may be of any game of their matchup.
-    all_have_ids = labelled.where("game_id IS NULL").isEmpty()
-    group_key = group() if all_have_ids else matchup()
+    group_key = F.when(F.col("dataset").isin(list(by_matchup)), matchup()).otherwise(group())
     rows = labelled.withColumns({"group": group_key, "sample_key": uniform_hash("dataset", "gamestate_id", seed=seed)})
     row_count, win_count, group_sizes = _count_rows(rows)
     _require_enough_rows(row_count, win_count)

@@ -16,16 +16,18 @@ def compare(spark: SparkSession, lag: Lag) -> DataFrame:
     """Compute the rows afresh. Each key of the target, stored or due, gets a `state`.
 
     That is `same`, `missing`, `orphaned` (its source row is gone), `repeated`, `relabelled` (only a copied column
-    differs) or `changed`.
+    differs, or the row lacks the added ones) or `changed`.
     """
     derivation = lag.derivation
     key = derivation.target.key
-    content = [name for name in derivation.target.columns if name not in (*key, *derivation.copied)]
+    content = [name for name in derivation.target.columns if name not in (*key, *derivation.copied, *derivation.added)]
 
     def fingerprints(rows: DataFrame, name: str) -> DataFrame:
         hashed = F.expr(f"xxhash64({', '.join(f'`{column}`' for column in content)})").alias("content")
         copied = F.struct(F.lit(0).alias("always"), *derivation.copied).alias("copied")  # A struct cannot be empty.
-        return rows.select(*key, F.struct(hashed, copied).alias(name))
+        has_added = F.col(derivation.added[0]).isNotNull() if derivation.added else F.lit(False)
+        added = F.when(has_added, F.xxhash64(F.lit(0), *derivation.added)).alias("added")
+        return rows.select(*key, F.struct(hashed, added, copied).alias(name))
 
     due = fingerprints(derivation.derive(source_rows(spark, lag)), "due")
     stored = fingerprints(reader.scan(spark, lag.target, {"dataset": lag.datasets}), "stored")
@@ -35,6 +37,8 @@ def compare(spark: SparkSession, lag: Lag) -> DataFrame:
         .when(F.isnull("due"), "orphaned")
         .when(F.col("copies") > 1, "repeated")
         .when(F.col("due.content") != F.col("stored.content"), "changed")
+        .when(F.col("due.added") != F.col("stored.added"), "changed")
+        .when(F.col("due.added").isNotNull() & F.isnull("stored.added"), "relabelled")
         .when(F.col("due.copied") != F.col("stored.copied"), "relabelled")
         .otherwise("same")
     )

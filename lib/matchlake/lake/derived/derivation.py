@@ -36,6 +36,8 @@ class Derivation:
     results: tuple[Table, ...] = ()
     # Raise it when `compute` changes: every row is then computed again.
     version: int = 1
+    # Columns that rows of an earlier version lack. Such a row keeps its results when it gains them.
+    added: tuple[str, ...] = ()
 
     def derive(self, source_rows: DataFrame) -> DataFrame:
         """The target's rows for these rows of the source, which may have been edited since ingest checked them."""

@@ -21,6 +21,7 @@ TYPES = {
     "bigint": pa.int64(),
     "float": pa.float32(),
     "double": pa.float64(),
+    "date": pa.date32(),
     "timestamp": pa.timestamp("us", "UTC"),
 }
 

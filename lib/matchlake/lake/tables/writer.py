@@ -70,19 +70,7 @@ class TableWriter:
 
     def append(self, rows: DataFrame | SmallRows) -> None:
         """Add rows. The table's columns that they lack are null."""
-        table, folder = self.table, self._folder
-
-        def write_files(batches: Iterable[pa.RecordBatch | pa.Table]) -> list[DataFile]:
-            files = FileWriter(folder, table.key, table.partition)
-            for batch in batches:
-                for partition, part in by_partition(conform(pa.table(batch), table.arrow), table.partition):
-                    files.add(part, partition)
-            return files.close()
-
-        if isinstance(rows, DataFrame):
-            self.append_files(write_on_executors(rows.selectExpr(*self._own_columns(rows)), write_files))
-        else:
-            self.append_files(write_files([self._as_arrow(rows)]))
+        self.append_files(self._write_files(rows))
 
     def append_files(self, files: Sequence[DataFile]) -> None:
         """Add the rows of files that were written into the table's folder."""
@@ -118,6 +106,32 @@ class TableWriter:
             writer.option("replaceWhere", as_sql(equal, sql_text)).save(self._folder.spark_uri)
 
         self._commit(self._prepare(self._open()), by_spark, directly)
+
+    def overwrite(self, rows: DataFrame, dataset: str) -> None:
+        """Make these the rows of a dataset, which is the table's partition. Their keys may have nulls."""
+
+        def directly(delta: DeltaTable) -> None:
+            files = self._write_files(rows)
+            self._run.lock.verify()
+            delta.create_write_transaction(
+                [file.as_add_action() for file in files],
+                "overwrite",
+                delta.schema(),
+                self.table.partition,
+                partition_filters=[("dataset", "=", dataset)],
+                commit_properties=self._run_id(),
+            )
+
+        def by_spark(stored: TableVersion) -> None:
+            values = _incoming(self.table.columns)
+            merge = self._spark_merge(rows, stored, {"dataset": dataset}, _equal_or_null(self.table.key))
+            merge = merge.whenMatchedUpdate(f"NOT ({_equal_or_null(self.table.columns)})", values)
+            merge = merge.whenNotMatchedInsert(values=values)
+            merge.whenNotMatchedBySourceDelete(matching({"stored.dataset": dataset})).execute()
+
+        stored = self._prepare(self._open())
+        has_users_columns = len(stored.arrow_schema) > len(self.table.columns)
+        self._commit(stored, by_spark, None if has_users_columns else directly)
 
     def upsert(self, rows: DataFrame | SmallRows, **partition: Any) -> None:
         """Add rows, or update those with the same key. `partition` tells where the stored ones can be."""
@@ -177,8 +191,7 @@ class TableWriter:
 
     def delete_rows(self, rows: DataFrame, **partition: Any) -> None:
         """Delete the rows that equal one of these in every column, nulls included."""
-        is_same = " AND ".join(f"stored.`{name}` <=> incoming.`{name}`" for name in self.table.columns)
-        self._delete_matched(rows, is_same, partition)
+        self._delete_matched(rows, _equal_or_null(self.table.columns), partition)
 
     def optimize(self) -> None:
         """Merge small files. Spark takes seconds for any table, so the driver does it where they hold little."""
@@ -199,6 +212,20 @@ class TableWriter:
     def vacuum(self, hours: int) -> None:
         with temporary_defaults(self._lake.spark, VACUUM_SETTINGS):
             self._commit(self._open(), lambda _: self._spark_table().vacuum(hours))
+
+    def _write_files(self, rows: DataFrame | SmallRows) -> list[DataFile]:
+        table, folder = self.table, self._folder
+
+        def write(batches: Iterable[pa.RecordBatch | pa.Table]) -> list[DataFile]:
+            files = FileWriter(folder, table.key, table.partition)
+            for batch in batches:
+                for partition, part in by_partition(conform(pa.table(batch), table.arrow), table.partition):
+                    files.add(part, partition)
+            return files.close()
+
+        if isinstance(rows, DataFrame):
+            return write_on_executors(rows.selectExpr(*self._own_columns(rows)), write)
+        return write([self._as_arrow(rows)])
 
     def _merge(
         self, rows: DataFrame, when: str | None, values: dict[str, Any], insert_new: bool, partition: Mapping[str, Any]
@@ -332,3 +359,7 @@ class TableWriter:
 def _incoming(columns: Sequence[str]) -> dict[str, Any]:
     """A MERGE's assignments that take these columns from the incoming row."""
     return {f"`{name}`": f"incoming.`{name}`" for name in columns}
+
+
+def _equal_or_null(columns: Sequence[str]) -> str:
+    return " AND ".join(f"stored.`{name}` <=> incoming.`{name}`" for name in columns)

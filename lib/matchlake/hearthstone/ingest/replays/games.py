@@ -3,16 +3,18 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any
 
 import pyarrow as pa
 from hearthstone.enums import GameTag, PlayState, State
 
 from matchlake.hearthstone.ingest.replays import hsreplay_xml, power_log
+from matchlake.hearthstone.ingest.replays.cards import Record
 from matchlake.hearthstone.ingest.replays.decisions import STEP_BITS, Decisions, find_recorder
+from matchlake.hearthstone.ingest.replays.game_logs import game_log
 from matchlake.hearthstone.ingest.replays.players import resolve_names
 from matchlake.hearthstone.ingest.replays.recording import Recording
-from matchlake.hearthstone.ingest.replays.states import Record
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.records import json_line, records
 from matchlake.intake.tally import SKIPPED, Tally
@@ -23,7 +25,7 @@ LABELS = {PlayState.WON: 1, PlayState.LOST: 0}
 # Of the cards that two recordings both show, this share must be the same for them to be of one game.
 MIN_AGREEMENT = 0.9
 NO_GAME = "no game starts in it; a log must be UTF-8 text, and reach back to CREATE_GAME"
-NO_DECISION = f"{SKIPPED}the game ended, or the log did, before the recording player's first decision"
+NO_DECISION = f"{SKIPPED}the log ends before the recording player's first decision"
 
 
 @dataclass
@@ -37,18 +39,23 @@ class Game:
 
 
 def read(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
-    """For each game in the file, its snapshots as JSON records, or one rejected record that says why it has none."""
+    """For each game in the file, its row of `game_logs` and its snapshots, or a rejected record that says why not."""
     source, game = split.source, None
     for game in _games(source, hsreplay_xml.recordings(source) if is_xml else power_log.recordings(source)):
-        if snapshots := _snapshots(game.parts):
-            positions = [(game.number << STEP_BITS) + step for step in range(len(snapshots))]
-            yield records(split, [json_line(snapshot) for snapshot in snapshots], position=positions)
-            if _has_unknown_winner(game.parts[-1]):
-                tally.notes.append(f"{source.name}, game {game.number}: no label, since it does not tell who won")
-        else:
+        place = f"{source.name}, game {game.number}"
+        snapshots = _snapshots(game.parts)
+        if not snapshots and not (game.parts and _is_over(game.parts[-1])):
             reason = game.reason or NO_DECISION
-            tally.notes.append(f"{source.name}, game {game.number}: {reason}")
+            tally.notes.append(f"{place}: {reason}")
             yield records(split, [json_line(f"game {game.number}")], position=[None], reason=[reason])
+            continue
+        yield game_log(game.parts, _identity(game.parts), _first_snapshot_id(game.parts[0]), source.name)
+        positions = [(game.number << STEP_BITS) + step for step in range(len(snapshots))]
+        yield records(split, [json_line(snapshot) for snapshot in snapshots], position=positions)
+        if not snapshots:
+            tally.notes.append(f"{place}: it ended before the first decision, so it has a result and no snapshots")
+        elif _has_unknown_winner(game.parts[-1]):
+            tally.notes.append(f"{place}: no label, since it does not tell who won")
     if game is None:
         tally.left_out[source.name] = NO_GAME
 
@@ -82,7 +89,7 @@ def _replayed(number: int, recording: Recording, recorder_id: int | None = None)
     try:
         resolve_names(recording)
         recorder_id = recorder_id or find_recorder(recording.tree)
-        return Game(number, [Decisions(recording.tree, recorder_id).export()] if recorder_id else [])
+        return Game(number, [Decisions(recording, recorder_id).export()] if recorder_id else [])
     except Exception:  # The library fails in many ways on such a game, and its messages may quote the log.
         return Game(number, reason="the game cannot be read, since some of its lines are missing or damaged")
 
@@ -119,9 +126,24 @@ def _snapshots(parts: list[Decisions]) -> list[Record]:
             snapshots.append(place | state)
     if not snapshots:
         return []
-    game_id = next(part.game_id for part in parts if part.game_id)
-    of_game = {"game_id": game_id, "game_key": _game_key(parts[0]), "decision": _label(parts[-1])}
+    of_game = _identity(parts)
     return [snapshot | of_game for snapshot in snapshots]
+
+
+def _identity(parts: list[Decisions]) -> Record:
+    """The columns that all of a game's snapshots share."""
+    game_id = next((part.game_id for part in parts if part.game_id), None)
+    started_at = parts[0].recording.started_at
+    return {
+        "game_id": game_id or parts[0].hash_hands(),  # Of a game that was conceded in the mulligan.
+        "game_key": _game_key(parts[0]),
+        "decision": _label(parts[-1]),
+        "played_at": started_at and started_at.replace(tzinfo=started_at.tzinfo or UTC).astimezone(UTC),
+    }
+
+
+def _is_over(part: Decisions) -> bool:
+    return _label(part) is not None or part.game.tags.get(GameTag.STATE) == State.COMPLETE
 
 
 def _label(part: Decisions) -> int | None:
@@ -139,7 +161,7 @@ def _has_unknown_winner(part: Decisions) -> bool:
 
 def _first_snapshot_id(part: Decisions) -> int:
     """A hash from 2**61 to 2**62: above the ids in JSON files, and below those made up for records without one."""
-    digest = hashlib.sha256(f"{part.game_id} {part.recorder_id}".encode()).digest()
+    digest = hashlib.sha256(f"{part.game_id or part.hash_hands()} {part.recorder_id}".encode()).digest()
     hash_of_49_bits = int.from_bytes(digest[:7]) % 2**49
     return (2**49 + hash_of_49_bits) << STEP_BITS
 

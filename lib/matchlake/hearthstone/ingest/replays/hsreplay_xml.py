@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from lxml import etree
@@ -14,7 +15,10 @@ from matchlake.lake.errors import DataRefused
 GAME_START = re.compile(rb"<Game(\s[^>]{0,2000})?>")
 GAME_END = b"</Game>"
 GAME_TYPE = re.compile(rb'\s(?:type|gameType)\s*=\s*["\'](\w{1,40})')
+FORMAT_TYPE = re.compile(rb'\s(?:format|formatType)\s*=\s*["\'](\w{1,40})')
+TIME = re.compile(rb'\sts\s*=\s*["\']([\w:.+ -]{1,40})')
 BUILD = re.compile(rb'\s(?:build|buildNumber)\s*=\s*["\'](\d{1,9})')
+PLAUSIBLE_YEARS = range(2013, 2200)
 # Version 1.0 calls a block an action.
 BLOCKS = ("Block", "Action")
 ELEMENTS = (*BLOCKS, "GameEntity", "Player", "FullEntity", "ShowEntity", "ChangeEntity", "HideEntity", "TagChange")
@@ -28,7 +32,9 @@ def recordings(source: Source) -> Iterator[Recording]:
     build = BUILD.search(content, 0, 2**16)
     end = 0
     while start := GAME_START.search(content, end):
-        recording = Recording(int(build[1]) if build else 0)
+        recording = Recording(int(build[1]) if build else 0, _start_time(start[0]))
+        if format_type := FORMAT_TYPE.search(start[0]):
+            recording.set_format_type(format_type[1].decode())
         if game_type := GAME_TYPE.search(start[0]):
             recording.set_game_type(game_type[1].decode())
         found_end = content.find(GAME_END, start.end())
@@ -38,6 +44,16 @@ def recordings(source: Source) -> Iterator[Recording]:
             yield from _parts(content[start.start() : end], recording)
         else:
             yield recording
+
+
+def _start_time(game_tag: bytes) -> datetime | None:
+    """Some trackers give only the time of day, or date it in the year 1 or 1900."""
+    stated = TIME.search(game_tag)
+    try:
+        time = datetime.fromisoformat(stated[1].decode() if stated else "")
+    except ValueError:
+        return None
+    return time if time.year in PLAUSIBLE_YEARS else None
 
 
 def _parts(text: bytes, recording: Recording) -> Iterator[Recording]:
@@ -67,7 +83,7 @@ def _record(recording: Recording, element: Any) -> None:
     if name == "TagChange":
         recording.change_tag(entity, value("tag"), value("value"))
     elif name in BLOCKS:
-        recording.start_block(value("type", ""), entity)
+        recording.start_block(value("type", ""), entity, value("target") or "0")
     elif name == "HideEntity":
         recording.hide_card(entity)
     else:
@@ -83,6 +99,7 @@ def _record_entity(recording: Recording, element: Any, entity: str) -> None:
         player_id = value("playerID") or value("playerId")
         recording.add_player(entity, player_id, value("accountHi") or "1", value("accountLo") or "1")
         recording.name_player(player_id, value("name") or "")
+        recording.decks[int(player_id)] = _deck(element)
     elif name == "FullEntity":
         recording.add_card(entity, card_id)
     elif name == "ShowEntity":
@@ -91,3 +108,12 @@ def _record_entity(recording: Recording, element: Any, entity: str) -> None:
         recording.change_card(entity, card_id)
     for tag in element.iterchildren("Tag"):
         recording.add_tag(tag.get("tag"), tag.get("value"))
+
+
+def _deck(player: Any) -> list[str]:
+    """A card's copies are listed one by one, or counted."""
+    card_ids = []
+    for card in player.iterfind("Deck/Card[@id]"):
+        count = card.get("count", "")
+        card_ids += [card.get("id")] * (int(count) if re.fullmatch("[0-9]{1,2}", count) else 1)
+    return card_ids

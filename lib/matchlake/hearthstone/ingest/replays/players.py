@@ -13,9 +13,9 @@ from hearthstone.entities import Card
 from hearthstone.enums import GameTag, PlayState, Zone
 from hslog import packets
 
+from matchlake.hearthstone.ingest.replays.cards import remaining_health
 from matchlake.hearthstone.ingest.replays.recording import FIRST_NAME_ID, GAME_ENTITY_ID, Recording
 from matchlake.hearthstone.ingest.replays.replaying import Replay
-from matchlake.hearthstone.ingest.replays.states import remaining_health
 
 RESULTS = (PlayState.WON, PlayState.LOST)
 # Their value is a card of the player's.
@@ -112,7 +112,7 @@ class _Clues(Replay):
         player = self._turn_players[nearest]
         return self._other(player) if (turn - nearest) % 2 else player
 
-    def before_action(self, kind: int, actor: Card | None) -> None:
+    def before_action(self, kind: int, actor: Card | None, target: Card | None) -> None:
         if actor and actor.controller:
             self._turn_players.setdefault(self._turn, actor.controller.id)
 

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
+from matchlake.hearthstone.ingest.replays.log_clock import LogClock
 from matchlake.hearthstone.ingest.replays.recording import Recording, check_game_size
 from matchlake.intake.files import streams
 from matchlake.intake.files.sources import Source
 
 # The client logs each packet twice: as it arrives (GameState), and as it is shown (PowerTaskList).
-LINE = re.compile(r"(GameState|PowerTaskList)\.DebugPrint(Power|Game|Options)\(\) - +([^\r\n]{1,2000})")
+LINE = re.compile(
+    r"(?:D (\d\d:\d\d:\d\d)\.\d+ )?(GameState|PowerTaskList)\.DebugPrint(Power|Game|Options)\(\) - +([^\r\n]{1,2000})"
+)
 # By a packet's first word: the rest of its line, and what records it.
 PACKETS: dict[str, tuple[re.Pattern[str], Callable[..., None]]] = {
     "GameEntity": (re.compile(r"EntityID=(\d+)"), Recording.add_game),
@@ -25,8 +28,10 @@ TAG = re.compile(r"tag=(\w+) value=(-?\w+)")
 TURN_ENDS = re.compile(r"TAG_CHANGE .* tag=STEP value=MAIN_END")
 BLOCK_TYPE = re.compile(r"(?:BlockType|SubType)=(\w+)")
 BLOCK_ENTITY = re.compile(r"Entity=(.+?) (?:EffectCardId|BlockType|SubType)=")
+BLOCK_TARGET = re.compile(r" Target=(\d+|\[.*\])")
 ABOUT_GAME = re.compile(
-    r"GameType=(?P<type>\w{1,40})|BuildNumber=(?P<build>\d{1,9})|PlayerID=(?P<id>\d), PlayerName=(?P<name>.+)"
+    r"GameType=(?P<type>\w{1,40})|FormatType=(?P<format>\w{1,40})|BuildNumber=(?P<build>\d{1,9})"
+    r"|PlayerID=(?P<id>\d), PlayerName=(?P<name>.+)"
 )
 
 
@@ -35,7 +40,8 @@ def recordings(source: Source) -> Iterator[Recording]:
     recording, followed, size, was_line_whole = None, "", 0, True
     # Whether the game's start is still to be shown. By the end of a turn it would have been.
     awaits_repeat = False
-    for logger, subject, message in _lines(source):
+    clock = LogClock(source.name)
+    for time, logger, subject, message in _lines(source):
         if subject == "Power" and message.startswith("CREATE_GAME"):
             is_repeat = logger == "PowerTaskList" and awaits_repeat
             awaits_repeat = logger == "GameState"
@@ -43,7 +49,7 @@ def recordings(source: Source) -> Iterator[Recording]:
                 continue
             if recording:
                 yield recording
-            recording, followed, size, was_line_whole = Recording(), logger, 0, True
+            recording, followed, size, was_line_whole = Recording(started_at=clock.advance_to(time)), logger, 0, True
         elif recording and recording.is_ordinary and (logger == followed or subject == "Game"):
             awaits_repeat = awaits_repeat and not TURN_ENDS.search(message)
             size += len(message) + LINE_START_BYTES
@@ -55,8 +61,8 @@ def recordings(source: Source) -> Iterator[Recording]:
         yield recording
 
 
-def _lines(source: Source) -> Iterator[tuple[str, str, str]]:
-    """The logger, subject and message of each line about a game. A log that is being written may end in half a line."""
+def _lines(source: Source) -> Iterator[tuple[str, str, str, str]]:
+    """The time, logger, subject and message of each line about a game. A log in use may end in half a line."""
     unfinished_line = b""
     for block in streams.blocks(source):
         text = unfinished_line + block
@@ -65,7 +71,7 @@ def _lines(source: Source) -> Iterator[tuple[str, str, str]]:
         streams.check_record_size(source, len(unfinished_line))
         yield from LINE.findall(text[:end].decode(errors="replace"))
     # A result can be read without its newline. A number cannot: it may have lost a digit.
-    yield from (line for line in LINE.findall(unfinished_line.decode(errors="replace")) if "PLAYSTATE" in line[2])
+    yield from (line for line in LINE.findall(unfinished_line.decode(errors="replace")) if "PLAYSTATE" in line[-1])
 
 
 def _record(recording: Recording, subject: str, message: str) -> bool:
@@ -85,6 +91,8 @@ def _record_about_game(recording: Recording, message: str) -> None:
     about = ABOUT_GAME.match(message)
     if about and about["type"]:
         recording.set_game_type(about["type"])
+    elif about and about["format"]:
+        recording.set_format_type(about["format"])
     elif about and about["build"]:
         recording.build = int(about["build"])
     elif about:
@@ -101,8 +109,8 @@ def _record_packet(recording: Recording, message: str) -> bool:
         record(recording, *fields.groups())
         return True
     if word in ("BLOCK_START", "ACTION_START"):
-        kind, entity = BLOCK_TYPE.search(rest), BLOCK_ENTITY.search(rest)
-        recording.start_block(kind[1] if kind else "", entity[1] if entity else "0")
+        kind, entity, target = BLOCK_TYPE.search(rest), BLOCK_ENTITY.search(rest), BLOCK_TARGET.search(rest)
+        recording.start_block(kind[1] if kind else "", entity[1] if entity else "0", target[1] if target else "0")
     elif word in ("BLOCK_END", "ACTION_END"):
         recording.end_block()
     recording.skip_packet()

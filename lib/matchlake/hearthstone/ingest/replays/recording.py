@@ -5,11 +5,12 @@ HearthSim's own parsers stop at any word that they do not know, and every patch 
 
 import re
 from collections import defaultdict
+from datetime import datetime
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any
 
-from hearthstone.enums import TAG_TYPES, BlockType, GameTag, GameType, Mulligan
+from hearthstone.enums import TAG_TYPES, BlockType, FormatType, GameTag, GameType, Mulligan
 from hslog import packets
 
 from matchlake.intake.files.sources import MIB, Source
@@ -37,10 +38,15 @@ BRACKETED_ID = re.compile(r"\[(?:.*\s)?id=(\d+)")
 class Recording:
     """One game from its CREATE_GAME on. After a reconnect, the client starts another."""
 
-    def __init__(self, build: int = 0) -> None:
+    def __init__(self, build: int = 0, started_at: datetime | None = None) -> None:
         self.tree = packets.PacketTree(None)
         self.build = build
+        # By the recorder's clock. Only XML gives its time zone.
+        self.started_at = started_at
         self.game_type = "GT_UNKNOWN"
+        self.format_type = "FT_UNKNOWN"
+        # Each player's card ids, where the file lists her deck.
+        self.decks: dict[int, list[str]] = {}
         # Why it cannot be replayed, if that showed as it was read.
         self.fault: str | None = None
         # Each name's id, and by that id the players that the file says have the name.
@@ -59,8 +65,10 @@ class Recording:
         return self.game_type in ORDINARY_GAME_TYPES
 
     def set_game_type(self, word: str) -> None:
-        names: dict[str, str] = {str(known.value): known.name for known in GameType}
-        self.game_type = names.get(word, f"game type {word}" if word.isdecimal() else word)
+        self.game_type = _name(GameType, word, "game type")
+
+    def set_format_type(self, word: str) -> None:
+        self.format_type = _name(FormatType, word, "format")
 
     def name_player(self, player_id: str, name: str) -> None:
         self.players_named[self.entity_id(name)].add(int(player_id))
@@ -111,8 +119,9 @@ class Recording:
             self.end_block()
         self._open_blocks[-1].packets.append(packets.TagChange(None, self.entity_id(entity), *numbers))
 
-    def start_block(self, kind: str, entity: str) -> None:
+    def start_block(self, kind: str, entity: str, target: str) -> None:
         block = packets.Block(None, self.entity_id(entity), _number(BlockType, kind), *[None] * 6)
+        block.target = self.entity_id(target)
         self._open_blocks[-1].packets.append(block)
         self._open_blocks.append(block)
 
@@ -132,6 +141,12 @@ class Recording:
 def check_game_size(source: Source, size: int) -> None:
     if size > MAX_GAME_BYTES:
         raise DataRefused(f"{source.name} has a game over the limit of 32 MiB, which no real one reaches")
+
+
+def _name(enum: type[IntEnum], word: str, title: str) -> str:
+    """A log gives a value's name, and XML its number."""
+    names = {str(known.value): known.name for known in enum}
+    return names.get(word, f"{title} {word}" if word.isdecimal() else word)
 
 
 @lru_cache(maxsize=2**16)

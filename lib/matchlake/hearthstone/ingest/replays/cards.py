@@ -1,0 +1,53 @@
+"""What is known of a card: from the installed card data, and from its tags in a game."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import hearthstone_data
+from hearthstone import cardxml
+from hearthstone.entities import Player
+from hearthstone.enums import GameTag
+
+Record = dict[str, Any]
+
+
+class CardDefinition(NamedTuple):
+    name: str | None
+    dbf_id: int | None
+    card_class: int
+
+
+UNKNOWN_CARD = CardDefinition(name=None, dbf_id=None, card_class=0)
+
+
+@cache
+def card_database() -> dict[str, CardDefinition]:
+    """Every card that the installed data knows, by card id."""
+    cards, _ = cardxml.load(str(hearthstone_data.get_carddefs_path()))  # Given the path, the library never downloads.
+    definitions = {card_id: CardDefinition(card.name, card.dbf_id, card.card_class) for card_id, card in cards.items()}
+    cards.clear()  # The library keeps every card's text in every language.
+    return definitions
+
+
+def definition_of(card_id: str | None) -> CardDefinition:
+    return card_database().get(card_id or "", UNKNOWN_CARD)
+
+
+def name_of(card_id: str | None) -> str:
+    return definition_of(card_id).name or card_id or "Unrevealed card"
+
+
+def class_of(player: Player) -> int:
+    """The game's number for the class that she began with."""
+    hero: Any = player.starting_hero or player.hero
+    return tag(hero, GameTag.CLASS) or definition_of(hero.card_id).card_class
+
+
+def remaining_health(card: Any) -> int:
+    """Health or durability, less damage. Newer builds of the game store durability as health too."""
+    full = tag(card, GameTag.DURABILITY) or tag(card, GameTag.HEALTH)
+    return full - tag(card, GameTag.DAMAGE)
+
+
+def tag(entity: Any, name: GameTag) -> int:
+    return int(entity.tags.get(name, 0))

@@ -1,0 +1,62 @@
+"""The stack's second layer: a logistic blend of the members' logits, which also calibrates them."""
+
+import numpy as np
+from scipy import optimize, special, stats
+
+# The blend's L2 penalties. With a game's 50 rows counting as one, they are priors with a standard deviation of 0.5
+# for a weight, and of 0.1 for the bias, since the members know the base rate already.
+WEIGHT_PENALTY = 100
+BIAS_PENALTY = 2500
+
+
+def fit_blend(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights and bias of a logistic regression with no negative weight, shrunk toward a plain average."""
+    row_count, member_count = logits.shape
+    # The bias is the last coefficient.
+    inputs = np.column_stack([logits, np.ones(row_count)])
+    average = np.append(np.full(member_count, 1 / member_count), 0)
+    penalty = np.append(np.full(member_count, WEIGHT_PENALTY), BIAS_PENALTY)
+    bounds = [(0, None)] * member_count + [(None, None)]
+
+    def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        blended = inputs @ coefficients
+        deviation = coefficients - average
+        loss = np.logaddexp(0, blended).sum() - blended @ labels + (penalty * deviation) @ deviation
+        gradient = inputs.T @ (special.expit(blended) - labels) + 2 * penalty * deviation
+        return loss / row_count, gradient / row_count
+
+    coefficients = optimize.minimize(loss_and_gradient, average, jac=True, bounds=bounds).x
+    return coefficients[:-1], float(coefficients[-1])
+
+
+def out_of_fold(logits: np.ndarray, labels: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Each part's logits, by a blend that was fitted on the other parts."""
+    blended = np.zeros(len(labels))
+    for part in np.unique(parts):
+        is_in_part = parts == part
+        weights, bias = fit_blend(logits[~is_in_part], labels[~is_in_part])
+        blended[is_in_part] = logits[is_in_part] @ weights + bias
+    return blended
+
+
+def choose_members(logits: np.ndarray, labels: np.ndarray, parts: np.ndarray) -> list[int]:
+    """The columns to blend: all, unless that loses to one alone. Few games cannot tell a blend to ignore the others.
+
+    Then the weakest go, one by one.
+    """
+
+    def figures(columns: list[int]) -> np.ndarray:
+        return _loss_and_misordering(out_of_fold(logits[:, columns], labels, parts), labels)
+
+    columns = list(range(logits.shape[1]))
+    if len(columns) == 1:
+        return columns
+    alone = np.array([figures([column]) for column in columns])
+    while len(columns) > 1 and (figures(columns) > alone.min(axis=0)).any():
+        columns.remove(max(columns, key=lambda column: alone[column, 0]))
+    return columns
+
+
+def _loss_and_misordering(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The log loss, and a number that falls as the AUC rises."""
+    return np.array([np.mean(np.logaddexp(0, logits) - logits * labels), -stats.rankdata(logits) @ labels])

@@ -1,0 +1,137 @@
+"""Tables that are a query over others, such as win rates. A dataset's rows are redone when its sources change."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from matchlake.lake.derived.changes import UNCHANGED, UNKNOWN, Changes, changes_since
+from matchlake.lake.folder import LakeFolder
+from matchlake.lake.location import Location
+from matchlake.lake.spark.frames import spark_schema
+from matchlake.lake.tables import reader
+from matchlake.lake.tables.schema import Table
+from matchlake.lake.tables.version import NO_VERSION, TableVersion
+
+if TYPE_CHECKING:
+    from matchlake.lake.lake import Lake
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rollup:
+    """The target is partitioned by `dataset`."""
+
+    target: Table
+    # Tables, views or other rollups.
+    sources: tuple[Table, ...]
+    # From some datasets' rows of each source, to the target's.
+    compute: Callable[..., DataFrame]
+    # Whether a dataset can give any rows. It spares the others a query, and so the JVM.
+    applies: Callable[["Lake", str], bool]
+    # Each row comes from one row of the one source, so rows that are added there can be added here.
+    is_row_wise: bool = False
+
+    @property
+    def stored_sources(self) -> list[Table]:
+        return [table for source in self.sources for table in (source.sources if source.view else [source])]
+
+
+@dataclass(frozen=True)
+class Outdated:
+    rollup: Rollup
+    datasets: list[str]
+
+
+def outdated_datasets(lake: "Lake", rollup: Rollup) -> list[str]:
+    """Those whose stored rows may not be what the sources give, if the sources were up to date themselves."""
+    versions = _open(lake, rollup)
+    datasets = _changed_datasets(versions, _changes(lake, rollup, versions))
+    for other in lake.rollups:
+        if other.target in rollup.stored_sources:
+            datasets |= set(outdated_datasets(lake, other))
+    return sorted(datasets)
+
+
+def up_to_date_rows(lake: "Lake", rollup: Rollup, datasets: list[str], stored: DataFrame) -> DataFrame:
+    """The rows that a refresh would store. `stored` are the target's, and may have columns of the user's."""
+    target, rows = rollup.target, _compute(lake, rollup, datasets)
+    if own_columns := [name for name in stored.columns if name not in target.columns]:
+        own_values = stored.drop(*(name for name in target.columns if name not in target.key))
+        own_values = own_values.dropDuplicates(target.key).alias("own")
+        same_key = [F.col(f"due.{name}").eqNullSafe(F.col(f"own.{name}")) for name in target.key]
+        own = [F.col(f"own.`{name.replace('`', '``')}`") for name in own_columns]
+        rows = rows.alias("due").join(own_values, same_key, "left").select("due.*", *own)
+    return stored.where(~F.col("dataset").isin(datasets)).unionByName(rows)
+
+
+def refresh(lake: "Lake", rollup: Rollup) -> None:
+    """A run that is killed here is completed by the next, since the versions are noted last."""
+    for other in lake.rollups:
+        if other.target in rollup.stored_sources:
+            refresh(lake, other)
+    versions = _open(lake, rollup)
+    changes = _changes(lake, rollup, versions)
+    writer = lake.writer(rollup.target)
+    for dataset in sorted(_changed_datasets(versions, changes)):
+        if not rollup.applies(lake, dataset):
+            writer.delete(dataset=dataset)
+        elif rollup.is_row_wise and _has_only_grown(versions[0], *changes):
+            added = [file for file in changes[0].added_files if file.partition["dataset"] == dataset]
+            rows = reader.read_files(lake.spark, versions[0].folder, added, spark_schema(versions[0].table.delta))
+            writer.append(rollup.compute(rows).to(spark_schema(rollup.target.delta)))
+        else:
+            log.info("Deriving %s", rollup.target.name)
+            writer.overwrite(_compute(lake, rollup, [dataset]), dataset)
+    _note_versions(lake, rollup, versions)
+
+
+def _compute(lake: "Lake", rollup: Rollup, datasets: list[str]) -> DataFrame:
+    sources = [(lake.read if source.view else lake.scan)(source, dataset=datasets) for source in rollup.sources]
+    return rollup.compute(*sources).to(spark_schema(rollup.target.delta))
+
+
+def _open(lake: LakeFolder, rollup: Rollup) -> list[TableVersion]:
+    """The sources, and last the target."""
+    return [lake.open(table) for table in (*rollup.stored_sources, rollup.target)]
+
+
+def _changes(lake: LakeFolder, rollup: Rollup, versions: list[TableVersion]) -> list[Changes]:
+    """For each table, what was done to it since the last refresh."""
+    noted = _note_file(lake, rollup).read_note()
+    changes = []
+    for stored in versions:
+        table_id, number = noted.get(stored.table.name, (None, NO_VERSION))
+        changes.append(changes_since(stored, number) if table_id in (None, stored.id) else UNKNOWN)
+    return changes
+
+
+def _changed_datasets(versions: list[TableVersion], changes: list[Changes]) -> set[str]:
+    if all(of_table.is_known for of_table in changes):
+        return {dataset for of_table in changes for dataset in of_table.datasets if dataset is not None}
+    return {dataset for stored in versions if "dataset" in stored.table.columns for dataset in stored.datasets()}
+
+
+def _has_only_grown(source: TableVersion, of_source: Changes, of_target: Changes) -> bool:
+    is_appended_to = not of_source.edits and not of_source.removed_files
+    return is_appended_to and of_target == UNCHANGED and source.is_plain()
+
+
+def _note_versions(lake: LakeFolder, rollup: Rollup, before: list[TableVersion]) -> None:
+    *sources, target = before
+    now = lake.open(rollup.target)
+    # An edit that someone made to the target meanwhile must still show next time. A job's own deletes are no such.
+    if not changes_since(now, target.number).edits - {"DELETE"}:
+        target = now
+    versions: dict[str, Any] = {s.table.name: [s.id, s.number] for s in (*sources, target) if s.exists}
+    file = _note_file(lake, rollup)
+    if file.read_note() != versions:
+        file.write_note(versions)
+
+
+def _note_file(lake: LakeFolder, rollup: Rollup) -> Location:
+    return lake.notes / f"{rollup.target.name}.json"
