@@ -26,6 +26,7 @@ TRAIN, LATER = "synthetic", "synthetic-later"
 QUERIES = (
     "SELECT item, zone, count FROM ops.drift WHERE is_unseen ORDER BY count DESC",
     "SELECT route, count(*), avg(win_probability) FROM hearthstone.current_predictions GROUP BY route",
+    "SELECT player_class, opponent_class, games, win_rate FROM hearthstone.matchups ORDER BY rank",
     "SELECT name, other_name, similarity FROM dota.hero_neighbours WHERE rank = 1",
 )
 
@@ -62,7 +63,8 @@ def run(lake: Lake) -> Summary:
         page = report.run(lake, (lake.root / "report.html").uri).details["file"]
     where = shlex.quote(str(lake.root))
     ending = ["All of this is synthetic data: the figures say nothing about real games. Try:"]
-    ending += [f'  matchlake sql --lake {where} "{query}"' for query in QUERIES] + [f"Then open {page}"]
+    ending += [f'  matchlake sql --lake {where} "{query}"' for query in QUERIES]
+    ending += [f"  matchlake hearthstone review synthetic-2-0 --lake {where}", f"Then open {page}"]
     return Summary("\n\n".join([*(result.text for result in results), "\n".join(ending)]), {"report": page})
 
 

@@ -8,8 +8,12 @@ from matchlake.demo import drafts
 from matchlake.dota.ingest.opendota import Client
 
 os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "AWS_EC2_METADATA_DISABLED": "true", "GX_ANALYTICS_ENABLED": "false"}
-# Tests run many tiny Spark jobs, on which the JVM's optimising compiler only costs time.
-os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+# Tests run many tiny Spark jobs, on which the JVM's optimising compiler and its checking of classes only cost time.
+os.environ.setdefault(
+    "JAVA_TOOL_OPTIONS",
+    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
+)
 for name in ("MATCHLAKE_LAKE", "OPENDOTA_API_KEY"):
     os.environ.pop(name, None)
 

@@ -1,5 +1,21 @@
 """A short invented game, written the way the client writes Power.log."""
 
+import io
+import re
+
+from hsreplay.document import HSReplayDocument
+
+
+def as_xml(log, time="", deck=()):
+    """By HearthSim's own converter. `deck` is player 2's, as card ids."""
+    xml = HSReplayDocument.from_log_file(io.StringIO(log)).to_xml()
+    xml = re.sub(r'(<Game\b[^>]*\bts=")[^"]*', lambda start: start[1] + time, xml)
+    xml = xml.replace("<HSReplay ", '<HSReplay build="200000" ' if "=200000" in log else "<HSReplay ")
+    xml = xml.replace("<Game ", '<Game type="7" format="1" ')
+    before, _, after = xml.rpartition("</Player>")
+    cards = "".join(f'<Card id="{card}"/>' for card in deck)
+    return f"{before}<Deck>{cards}</Deck></Player>{after}"
+
 
 def entity(number, card, **tags):
     return [f"FULL_ENTITY - Creating ID={number} CardID={card}", *(f"    tag={k} value={v}" for k, v in tags.items())]
@@ -9,9 +25,13 @@ def change(who, **tags):
     return [f"TAG_CHANGE Entity={who} tag={tag} value={value}" for tag, value in tags.items()]
 
 
-def block(kind, actor, *lines):
+def show(number, card, **tags):
+    return [f"SHOW_ENTITY - Updating Entity={number} CardID={card}", *entity(number, card, **tags)[1:]]
+
+
+def block(kind, actor, *lines, target=0):
     return [
-        f"BLOCK_START BlockType={kind} Entity={actor} EffectCardId= EffectIndex=0 Target=0 SubOption=-1",
+        f"BLOCK_START BlockType={kind} Entity={actor} EffectCardId= EffectIndex=0 Target={target} SubOption=-1",
         *lines,
         "BLOCK_END",
     ]
@@ -52,8 +72,7 @@ def location():
 
 
 def axe():
-    tags = {"CARDTYPE": "WEAPON", "ATK": 3, "DURABILITY": 2, "ZONE": "PLAY"}
-    return ["SHOW_ENTITY - Updating Entity=6 CardID=CS2_106", *(f"    tag={k} value={v}" for k, v in tags.items())]
+    return show(6, "CS2_106", CARDTYPE="WEAPON", ATK=3, DURABILITY=2, ZONE="PLAY")
 
 
 def last_turn(first_card, damage=1):
@@ -62,8 +81,9 @@ def last_turn(first_card, damage=1):
     return [*turn(4, ME, UNKNOWN), *change(first_card, EXHAUSTED=0), *attack, *results]
 
 
-def as_log(setup, play, game_type="GT_RANKED"):
-    about = [f"GameType={game_type}", f"PlayerID=1, PlayerName={THEM}", f"PlayerID=2, PlayerName={ME}"]
+def as_log(setup, play, game_type="GT_RANKED", build=0):
+    about = [f"BuildNumber={build}", f"GameType={game_type}", "FormatType=FT_WILD"]
+    about += [f"PlayerID=1, PlayerName={THEM}", f"PlayerID=2, PlayerName={ME}"]
     parts = (("Power", setup), ("Game", about), ("Power", play))
     return "".join(
         f"D 10:00:00.0000000 GameState.DebugPrint{kind}() - {line}\n" for kind, lines in parts for line in lines
@@ -88,3 +108,51 @@ def after_reconnect(first_card=10, seed=None):
     setup = opening({"TURN": 3, "STEP": "MAIN_END"}, 1, seed) + wisp(first_card, "PLAY") + location()
     setup += entity(6, "CS2_106", CONTROLLER=1, ZONE="PLAY", CARDTYPE="WEAPON", ATK=3, DURABILITY=2)
     return as_log(setup, last_turn(first_card))
+
+
+def result(won):
+    return [*change(THEM, PLAYSTATE="LOST" if won else "WON"), *change(ME, PLAYSTATE="WON" if won else "LOST")]
+
+
+def mulligan(number):
+    """Player 2 is offered a Wisp, Ice Block and a Yeti, gets The Coin, and swaps the Yeti for a Fireball.
+
+    `number` tells one such game from another.
+    """
+    setup = opening({"TURN": 1}, None, number) + entity(6, "", CONTROLLER=1, ZONE="HAND", ZONE_POSITION=1)
+    setup += entity(8, "", CONTROLLER=1, ZONE="HAND", ZONE_POSITION=2)
+    setup += entity(100 + number, "", CONTROLLER=1, ZONE="HAND", ZONE_POSITION=3) + wisp(10, "HAND")
+    in_hand = {"CONTROLLER": 2, "ZONE": "HAND"}
+    setup += entity(11, "EX1_295", **in_hand, ZONE_POSITION=2, CARDTYPE="SPELL", COST=3, SECRET=1)
+    setup += entity(12, "CS2_182", **in_hand, ZONE_POSITION=3, CARDTYPE="MINION", COST=4, ATK=4, HEALTH=5)
+    setup += entity(13, "GAME_005", **in_hand, ZONE_POSITION=4, CARDTYPE="SPELL")
+    setup += entity(14, "", CONTROLLER=2, ZONE="DECK") + entity(15, "", CONTROLLER=2, ZONE="DECK")
+    setup += entity(16, "CS2_034", CONTROLLER=2, ZONE="PLAY", CARDTYPE="HERO_POWER", COST=2)
+    play = [*change("GameEntity", STEP="BEGIN_MULLIGAN"), *change(12, ZONE="DECK")]
+    return setup, play + show(14, "CS2_029", ZONE="HAND", ZONE_POSITION=3, CARDTYPE="SPELL", COST=4)
+
+
+def conceded_in_the_mulligan(number=1):
+    setup, play = mulligan(number)
+    return as_log(setup, play + result(won=True))
+
+
+def eventful_game(number=1, won=True):
+    """After `mulligan`, the Mage plays a secret that the log gives away, a quest and a dormant minion.
+
+    Player 2 draws a second Wisp, plays Ice Block, which overloads her, and the first Wisp, and uses her hero power.
+    In her next turn she attacks.
+    """
+    setup, play = mulligan(number)
+    play += change("GameEntity", STEP="MAIN_READY") + turn(1, THEM, ME)
+    play += block("PLAY", 6, *show(6, "EX1_287", ZONE="SECRET", CARDTYPE="SPELL", SECRET=1))
+    quest = show(8, "UNG_028", ZONE="SECRET", CARDTYPE="SPELL", QUEST=1, QUEST_PROGRESS=2, QUEST_PROGRESS_TOTAL=8)
+    dormant = show(100 + number, "BT_156", ZONE="PLAY", CARDTYPE="MINION", ATK=3, HEALTH=5, UNTOUCHABLE=1)
+    play += [*block("PLAY", 8, *quest), *block("PLAY", 100 + number, *dormant), *END_TURN]
+    play += show(15, "CS2_231", ZONE="HAND", ZONE_POSITION=5, CARDTYPE="MINION", ATK=1, HEALTH=1) + turn(2, ME, THEM)
+    play += block("PLAY", 11, *change(11, ZONE="SECRET"), *change(ME, OVERLOAD_OWED=1))
+    play += block("PLAY", 10, *change(10, ZONE="PLAY", EXHAUSTED=1))
+    play += block("PLAY", 16, *change(4, DAMAGE=1), target="[entityName=Jaina id=4 zone=PLAY cardId=HERO_08 player=1]")
+    play += [*END_TURN, *turn(3, THEM, ME), *END_TURN, *turn(4, ME, THEM), *change(10, EXHAUSTED=0)]
+    play += block("ATTACK", 10, *change("GameEntity", PROPOSED_DEFENDER=4), *change(4, DAMAGE=2))
+    return as_log(setup, play + result(won), build=200000)

@@ -93,14 +93,23 @@ def as_parquet(records, **options):
     return content.getvalue()
 
 
-def feature_table(states):
+def as_stored(states):
     parsed = snapshots.parse(pa.array([as_lines([state]).encode() for state in states], pa.large_binary()))
     assert parsed.facts.read_error.isna().all()
-    return extraction.compute(parsed.rows)
+    return parsed.rows
+
+
+def feature_table(states):
+    return extraction.compute(as_stored(states))
 
 
 def features_of(state):
     return feature_table([state]).to_pylist()[0]
+
+
+def side_rows(tally, folder):
+    """The rows for the side table, after `staged`."""
+    return [row for file in tally.side_files for row in pq.read_table(folder / ".staged" / file.path).to_pylist()]
 
 
 def staged(record_format, paths, folder, tasks=None):

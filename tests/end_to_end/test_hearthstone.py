@@ -62,6 +62,13 @@ def test_the_default_stack_has_a_member_of_each_kind_on_its_leaderboard(demo):
     }
 
 
+def test_the_stack_does_not_lose_to_a_member(demo):
+    found = rows(demo, "ops.metrics", stage="validation", slice="all")
+    for metric, best in (("auc", max), ("log_loss", min)):
+        values = {row["member"]: row["value"] for row in found if row["metric"] == metric}
+        assert values["stack"] == best(values.values())
+
+
 def test_no_game_crosses_a_fold_though_the_file_has_no_game_ids(demo):
     matrix, names = api.feature_matrix(demo, "synthetic")
     found = {row.gamestate_id: row for row in matrix.collect()}

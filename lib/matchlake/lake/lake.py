@@ -133,7 +133,7 @@ class Lake(LakeFolder):
                 self._catch_up(derivation)
 
     def refresh_rollups(self) -> None:
-        """Every run ends with this, for the sake of readers that are not matchlake."""
+        """Store them now, for the sake of readers that are not matchlake."""
         for due in self.rollups:
             rollup.refresh(self, due)
 

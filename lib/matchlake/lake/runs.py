@@ -54,11 +54,13 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
         lake.runs.append(run)
         cleanup.callback(lake.runs.pop)
         try:
+            has_recovered = False
             if is_outermost:
                 migrate(lake)
-                _recover(lake, note)
+                has_recovered = _recover(lake, note)
             yield run
-            if is_outermost:
+            # A command that has not needed the JVM does not start one for this, unless a dead run left it undone.
+            if is_outermost and (lake.has_used_spark or has_recovered):
                 lake.refresh_rollups()
         except BaseException as error:
             status = error.status if isinstance(error, MatchlakeError) else "failed"
@@ -90,13 +92,13 @@ def _store(lake: Lake, record: Record) -> bool:
     return True
 
 
-def _recover(lake: Lake, own_note: Location) -> None:
-    """Remove what dead runs left half done, and record them."""
+def _recover(lake: Lake, own_note: Location) -> bool:
+    """Remove what dead runs left half done, and record them. Tells whether there were any."""
     publishing.remove_unfinished(lake)
     notes = {_run_id_of(note): note for note in own_note.parent.listing() if note != own_note}
     notes = {run_id: note for run_id, note in notes.items() if is_run_id(run_id)}
     if not notes:
-        return
+        return False
     log.info("Cleaning up after %d interrupted run(s)", len(notes))
     lake.scratch.parent.delete()
     publishing.mark_current(lake)
@@ -105,6 +107,7 @@ def _recover(lake: Lake, own_note: Location) -> None:
         # A host that loses power may leave a note empty; its name still tells the run.
         if run_id in recorded or _store(lake, {"run_id": run_id, "status": "killed"} | note.read_note()):
             note.delete()
+    return True
 
 
 def _run_id_of(note: Location) -> str:

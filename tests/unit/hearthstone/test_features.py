@@ -2,6 +2,7 @@ import itertools
 import math
 import random
 import statistics
+from datetime import UTC, datetime
 
 import pytest
 from records import feature_table, features_of, held, minion, snapshot, spell
@@ -153,3 +154,35 @@ def test_an_unseen_card_is_left_out_or_taken_for_the_nearest():
     assert encode(state).has_unseen_cards.tolist() == [True]
     assert nonzero_card_columns(state, "leave_out") == {}
     assert nonzero_card_columns(state, "nearest") == {"hand:Bolt": 1, "hand:Yeti": 1, "opponent_board:Wisp": 1}
+
+
+def test_a_secret_is_worth_the_card_and_the_mana_that_it_cost():
+    in_hand = features_of(snapshot(hand=[spell("Ice Block", 3)], mana=3))
+    in_play = features_of(snapshot(mana=0, player_extras={"secret_count": 1, "secrets": ["Ice Block"]}))
+    gains = [in_play[name] - in_hand[name] for name in ("resource_lead", "tempo_lead", "strength_lead", "danger")]
+    assert gains == [0, 0, 7, -8]
+
+
+def test_extras_are_counted_and_named_but_for_the_opponents_secrets():
+    own = {"quests": [{"name": "Quest", "progress": 2, "goal": 8}], "hero_power": "Fireblast", "overload_owed": 2}
+    enemy = {"secret_count": 2, "secrets": ["A", "B"], "dormant": [{"name": "Sleeper", "attack": 3, "hp": 5}]}
+    enemy |= {"weapon": "Axe", "weapon_attack": 3}
+    states = [snapshot(), snapshot(player_extras=own, opponent_extras=enemy, enemy_hero={"weapon_durability": 2})]
+    plain, found = feature_table(states).to_pylist()
+    assert plain["extra_names"] == []
+    assert sorted(found["extra_names"]) == ["opponent:Axe", "opponent:Sleeper", "player:Fireblast", "player:Quest"]
+    assert (found["player_quest_progress"], found["opponent_dormant_stats"]) == (0.25, 8)
+    gains = [found[name] - plain[name] for name in ("resource_lead", "tempo_lead", "strength_lead")]
+    assert gains == [1 - 2 - 1 - 1, -6 - 3 - 2, -14 - 8]
+
+    encoder = FeatureEncoder(NUMERIC, [25], [], [], [], extras=["opponent:Axe", "player:Ice Block"])
+    matrix = encoder.matrix(encoder.encode(feature_table(states).to_batches()[0]))
+    assert (encoder.matrix_columns[-2:], matrix[:, -2:].tolist()) == (encoder.extras, [[0, 0], [1, 0]])
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["2022-01-05T12:00:00Z", "2022-01-05 12:00:00", "2022-01-05T07:00:00.000-05:00", 1641384000, 1641384000000.0],
+)
+def test_a_games_time_may_be_given_in_any_usual_way(given):
+    assert features_of(snapshot(played_at=given))["played_at"] == datetime(2022, 1, 5, 12, tzinfo=UTC)

@@ -1,11 +1,9 @@
-import io
 import re
 import sys
 from operator import add
 
 import power_log
 import pytest
-from hsreplay.document import HSReplayDocument
 from power_log import ME, THEM, UNKNOWN
 from records import staged, zipped
 
@@ -43,7 +41,7 @@ def test_each_decision_is_a_snapshot_of_what_the_recorder_saw_before_it(tmp_path
 
 LOG = power_log.game()
 NAMED = LOG.replace(UNKNOWN, THEM)
-XML = HSReplayDocument.from_log_file(io.StringIO(NAMED)).to_xml()
+XML = power_log.as_xml(NAMED)
 STAMP = "D 10:00:00.0000000 "
 
 
@@ -85,7 +83,7 @@ FORMS = {
     "browser.txt": "This XML file has no style information.\n" + XML,
     "version 1.0.xml": XML.replace("<Block", "<Action").replace("</Block", "</Action"),
     "other tracker.xml": re.sub(r' account(Hi|Lo)="\d+"', "", XML)
-    .replace("<Game ", '<Game gameType="7" ')
+    .replace('<Game type="7" ', '<Game gameType="7" ')
     .replace("<Block", '<Novelty x="1"/><Block')
     .replace('TagChange entity="3"', f'TagChange entity="{ME}"'),
 }

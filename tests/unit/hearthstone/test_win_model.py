@@ -11,7 +11,7 @@ from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.features.extraction import NUMERIC
 from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.members import Member
-from matchlake.hearthstone.training import calibration, card_network_keras, learners, paper, stack, tuning
+from matchlake.hearthstone.training import blending, card_network_keras, learners, paper, stack, tuning
 from matchlake.hearthstone.training.recipes import RECIPES
 from matchlake.hearthstone.validation import binning, metrics, splits
 
@@ -26,17 +26,20 @@ def games():
 
 def test_numpy_serves_the_network_as_keras_does_and_no_network_learns_from_its_own_fold(games):
     encoder, snapshots, labels = games
-    folds = np.arange(len(labels)) % 2
+    is_held_out = np.arange(len(labels))[:, None] % 2 == [0, 1]
+    targets = np.column_stack([labels, labels])
     hyperparameters = card_network_keras.Hyperparameters(steps=20)
-    weights, model = card_network_keras.train(encoder, snapshots, labels, folds, 2, hyperparameters, seed=0)
+    weights, model = card_network_keras.train(encoder, snapshots, targets, is_held_out, hyperparameters, seed=0)
     served = card_network.logits(weights, encoder, snapshots)
     inputs = card_network_keras.network_inputs(weights, encoder, snapshots, len(snapshots.cards.stats) + 5)
     assert served == pytest.approx(model(inputs).numpy(), abs=1e-4)
-    second_alone = card_network.logits(card_network.select_network(weights, 1), encoder, snapshots)
+    second_alone = card_network.logits(card_network.select_networks(weights, 1), encoder, snapshots)
     assert second_alone[:, 0] == pytest.approx(served[:, 1], abs=1e-5)
 
-    first_fold_flipped = np.where(folds == 0, 1 - labels, labels)
-    retrained, _ = card_network_keras.train(encoder, snapshots, first_fold_flipped, folds, 2, hyperparameters, seed=0)
+    first_fold_flipped = np.where(is_held_out[:, :1], 1 - targets, targets)
+    retrained, _ = card_network_keras.train(
+        encoder, snapshots, first_fold_flipped, is_held_out, hyperparameters, seed=0
+    )
     change = np.abs(card_network.logits(retrained, encoder, snapshots) - served).max(axis=0)
     assert change[0] < 1e-4
     assert change[1] > 0.1
@@ -83,6 +86,12 @@ def test_binned_metrics_match_scikit_learn():
     assert values.accuracy == pytest.approx(accuracy_score(frame.decision, frame.probability > 0.5))
 
 
+def test_calibration_gives_the_share_won_in_each_tenth():
+    frame = pd.DataFrame({"probability": [0.12, 0.18, 0.15, 0.15, 0.95], "decision": [0, 1, 0, 0, 1], "group": 0})
+    table = metrics.calibration(binning.bin_predictions(frame, ["all"]))
+    assert table.to_numpy().ravel() == pytest.approx([0.1, 4, 0.15, 0.25, 0.9, 1, 0.95, 1])
+
+
 def test_more_rows_of_the_same_games_do_not_narrow_the_interval():
     once = metrics_of(predictions(200, 1)).loc["auc"]
     repeated = metrics_of(predictions(200, 40)).loc["auc"]
@@ -100,7 +109,7 @@ def test_the_blend_undoes_overconfidence_and_ignores_noise():
     logits = np.column_stack(
         [2 * special.logit(frame.probability) + 1, np.random.default_rng(1).normal(size=len(frame))]
     )
-    weights, bias = calibration.fit_blend(logits, frame.decision.to_numpy())
+    weights, bias = blending.fit_blend(logits, frame.decision.to_numpy())
     assert [*weights, bias] == pytest.approx([0.5, 0, -0.4], abs=0.06)
 
 

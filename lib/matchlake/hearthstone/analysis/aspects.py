@@ -109,7 +109,7 @@ def _secrets(side: str, before: Snapshot, after: Snapshot) -> str:
 def _mana(before: Snapshot, after: Snapshot) -> str:
     old, new = (state["player"]["stats"] for state in (before, after))
     if before["turn"] != after["turn"]:
-        return f"is {new['crystals_current']} in turn {after['turn']}"
+        return f"was refilled to {new['crystals_current']}"
     if old["crystals_all"] != new["crystals_all"]:
         return f"went from {old['crystals_all']} to {new['crystals_all']} crystals"
     if old["crystals_current"] != new["crystals_current"]:
@@ -134,7 +134,7 @@ def _of_side(side: str, owner: str) -> list[Aspect]:
         Aspect(f"{owner} board", board, partial(_board, side)),
         Aspect(f"{owner} hand", hand, partial(_hand, side)),
         Aspect(f"{owner} hero", weapon, partial(_weapon, side)),
-        Aspect(f"{owner} secrets and quests", secrets, partial(_secrets, side)),
+        Aspect(f"{owner} secrets/quests", secrets, partial(_secrets, side)),
     ]
 
 

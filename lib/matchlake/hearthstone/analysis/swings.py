@@ -66,7 +66,7 @@ def _between(state: Snapshot, following: Snapshot, pool: list[Snapshot], predict
     other_draws = _with_other_draws(following, drawn, pool)
     before, at_start, after, *with_other_draws = predict([state, start, following, *other_draws]).tolist()
     before_draw = float(np.mean(with_other_draws or [after]))
-    causes = _causes(start, following, after - before_draw, predict)
+    causes = _causes(start, following, drawn if other_draws else [], after - before_draw, predict)
 
     if ends_turn:
         found = [
@@ -80,8 +80,12 @@ def _between(state: Snapshot, following: Snapshot, pool: list[Snapshot], predict
     return found
 
 
-def _causes(before: Snapshot, after: Snapshot, luck_of_draw: float, predict: Predict) -> list[Cause]:
-    """An aspect's share is the mean of what it changes when it comes first, and when it comes last."""
+def _causes(before: Snapshot, after: Snapshot, drawn: list[str], luck_of_draw: float, predict: Predict) -> list[Cause]:
+    """An aspect's share is the mean of what it changes when it comes first, and when it comes last.
+
+    That she draws belongs here. Which cards she draws is an event of its own.
+    """
+    with_unnamed_draw = _with_drawn_replaced(after, drawn, [{"name": "a card"}] * len(drawn))
     changed = [aspect for aspect in ASPECTS if aspect.differs(before, after)]
     first = [aspect.taken_from(after, into=before) for aspect in changed]
     last = [aspect.taken_from(before, into=after) for aspect in changed]
@@ -90,7 +94,7 @@ def _causes(before: Snapshot, after: Snapshot, luck_of_draw: float, predict: Pre
     for aspect, with_it_alone, with_all_others in zip(changed, mixed, mixed[len(changed) :], strict=False):
         change = (with_it_alone - start + end - with_all_others) / 2 - (luck_of_draw if aspect.name == OWN_HAND else 0)
         if abs(change) >= MIN_CAUSE:
-            causes.append(Cause(f"{aspect.name} {aspect.describe(before, after)}", change))
+            causes.append(Cause(f"{aspect.name} {aspect.describe(before, with_unnamed_draw)}", change))
     return sorted(causes, key=lambda cause: -abs(cause.change))[:MAX_CAUSES]
 
 
@@ -131,11 +135,15 @@ def _with_other_draws(state: Snapshot, drawn: list[str], pool: list[Snapshot]) -
     """The state once for each card of the pool, which takes the place of the drawn one; its successors, of more."""
     if not drawn or len(pool) < MIN_DRAW_POOL:
         return []
-    kept = list(reversed(state["player"]["hand"]))
-    for name in drawn:
-        del kept[names_of(kept).index(name)]
     draws = ([pool[(first + offset) % len(pool)] for offset in range(len(drawn))] for first in range(len(pool)))
-    return [with_value(state, ("player", "hand"), [*reversed(kept), *cards]) for cards in draws]
+    return [_with_drawn_replaced(state, drawn, cards) for cards in draws]
+
+
+def _with_drawn_replaced(state: Snapshot, drawn: list[str], cards: list[Snapshot]) -> Snapshot:
+    newest_first = list(reversed(state["player"]["hand"]))
+    for name in drawn:
+        del newest_first[names_of(newest_first).index(name)]
+    return with_value(state, ("player", "hand"), [*reversed(newest_first), *cards])
 
 
 def _action(state: Snapshot, if_unrecorded: str = "A move") -> str:

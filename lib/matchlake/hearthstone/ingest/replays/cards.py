@@ -9,6 +9,18 @@ from hearthstone.entities import Player
 from hearthstone.enums import GameTag
 
 Record = dict[str, Any]
+# The ids that the basic hero powers had until 2020, in the order of their heroes' numbers. The card data lacks them.
+FORMER_HERO_POWERS = (
+    "CS2_102",
+    "CS2_049",
+    "CS2_083b",
+    "CS2_101",
+    "DS1h_292",
+    "CS2_017",
+    "CS2_056",
+    "CS2_034",
+    "CS1h_001",
+)
 
 
 class CardDefinition(NamedTuple):
@@ -26,7 +38,8 @@ def card_database() -> dict[str, CardDefinition]:
     cards, _ = cardxml.load(str(hearthstone_data.get_carddefs_path()))  # Given the path, the library never downloads.
     definitions = {card_id: CardDefinition(card.name, card.dbf_id, card.card_class) for card_id, card in cards.items()}
     cards.clear()  # The library keeps every card's text in every language.
-    return definitions
+    former = {old: definitions[f"HERO_{number:02}bp"] for number, old in enumerate(FORMER_HERO_POWERS, 1)}
+    return former | definitions
 
 
 def definition_of(card_id: str | None) -> CardDefinition:
