@@ -22,7 +22,7 @@ def rows(lake, name, /, **equal):
     return [row for row in table(lake, name).to_pylist() if all(row[key] == value for key, value in equal.items())]
 
 
-def column(lake, name, key, **equal):
+def column(lake, name, key, /, **equal):
     return sorted(row[key] for row in rows(lake, name, **equal))
 
 

@@ -10,6 +10,8 @@ from matchlake.lake.tables.files import conform
 EXACT = (
     "hearthstone.snapshots",
     "hearthstone.features",
+    "hearthstone.games",
+    "hearthstone.matchups",
     "dota.matches",
     "dota.picks_bans",
     "dota.heroes",

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -5,9 +6,11 @@ import sys
 from pathlib import Path
 
 import botocore.session
+import power_log
 from aws_server import Aws
 from comparing import assert_same_tables, read, statuses
 from opendota_server import OpenDota
+from records import write
 from services import KEY, NO_KEYS, SECRET, upload, wait_for
 
 from matchlake.demo import drafts
@@ -54,31 +57,41 @@ def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, l
     server = OpenDota(drafts.matches(20, seed=2, first_id=1001))
     dynamic = "--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.shuffleTracking.enabled=true"
     model = registry.current_id(LakeFolder(lake), "hearthstone")
-    jobs = [
-        ("doctor", "", "on spark://"),
-        ("hearthstone_ingest", f"{s3_inputs}/later.json --dataset later", "0 quarantined"),
-        ("hearthstone_check", "--dataset later --against live", "6 unseen cards"),
+    log = write(tmp_path / "Power.log", [power_log.eventful_game()])
+    # These use SynapseML or TensorFlow, whose threads may keep a driver from ending; or they start no session.
+    alone = [
         ("hearthstone_train", "--dataset live", "card_network"),
+        ("dota_train", "--dataset live", "next_choice"),
         ("models_unpin", "", "the newest"),
-        ("hearthstone_score", f"--dataset later --out {lake}/submission.txt", "Wrote"),
+        ("hearthstone_review", "synthetic-1-0", "In all"),
+        ("dota_similar", "1", "cosine"),
+        ("dota_suggest", "--allies 1", "chance of being picked"),
+        ("dota_scout", "1", "opens with"),
+        ("models_list", "", model),
+    ]
+    together = [
+        ("doctor", "", "on spark://"),
+        ("hearthstone_ingest", f"{s3_inputs}/later.json --dataset later", "later: "),
+        ("hearthstone_ingest", f"{log} --dataset logs", "logs: 5 records = 5 stored"),
+        ("hearthstone_check", "--dataset later --against live", "6 unseen cards"),
+        ("hearthstone_score", f"--dataset later --out {lake}/submission.txt", f"lines to {lake}/submission.txt"),
         ("hearthstone_evaluate", "--dataset later", "30 groups"),
         ("hearthstone_study", "--dataset live --max-rows 1000", "Table II"),
         ("dota_ingest", f"{s3_inputs}/dota --dataset live", "100 duplicates"),
         ("dota_fetch", f"--dataset later --patch 1.00 --api-url {server.url}", "20 stored"),
         ("dota_check", "--dataset later --against live", "later against live"),
-        ("dota_train", "--dataset live", "next_choice"),
         ("dota_evaluate", "--dataset later", "20 later matches"),
-        ("dota_similar", "1", "cosine"),
-        ("dota_suggest", "--allies 1", "chance of being picked"),
-        ("dota_scout", "1", "opens with"),
-        ("report", f"--out {tmp_path}/report.html", "Wrote"),
+        ("report", f"--out {tmp_path}/report.html", "report.html"),
         ("datasets_drop", "later --game dota", "Dropped"),
         ("maintain", "", "fewer files"),
-        ("models_list", "", model),
     ]
-    for job, arguments, expected in jobs:
+    for job, arguments, expected in alone:
         options = dynamic if job == "hearthstone_train" else ""
         assert expected in cluster.submit(job, *arguments.split(), "--lake", lake, options=options).succeeds(), job
+    commands = [(job, [*arguments.split(), "--lake", lake]) for job, arguments, _ in together]
+    output = cluster.submit(Path(__file__).with_name("in_one_driver.py"), json.dumps(commands)).succeeds()
+    assert [job for job, _, expected in together if expected not in output] == []
+    assert len(read(lake, "hearthstone.actions")) == 5
     assert set(read(lake, "ops.runs")["status"].to_pylist()) == {"succeeded"}
 
 

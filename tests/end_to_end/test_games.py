@@ -158,6 +158,23 @@ def test_the_tables_follow_edits_and_new_games_and_keep_the_users_column(editabl
 
 
 @pytest.mark.slow
+def test_logs_that_were_stored_without_all_this_gain_it_when_ingested_again(logged, editable):
+    lake, logs = editable, str(Path(logged.root.path).parent / "logs")
+    columns = ("played_at", "player_extras", "opponent_extras", "action_taken", "since_last")
+    edit(lake, "hearthstone.snapshots", "UPDATE {} SET " + ", ".join(f"{name} = NULL" for name in columns))
+    edit(lake, "hearthstone.game_logs", "DELETE FROM {}")
+    edit(lake, "ops.files", "UPDATE {} SET lake_format = NULL")
+
+    found = api.run(lake, "hearthstone ingest", paths=logs, dataset=MINE).details
+    assert (found["stored"], found["quarantined"], found["filled"]) == (0, 0, 20)
+    for table in ("snapshots", "features", "games", "actions", "matchups"):
+        now, expected = (rows(each, f"hearthstone.{table}", dataset=MINE) for each in (lake, logged))
+        assert sorted(map(repr, now)) == sorted(map(repr, expected)), table
+    assert rows(lake, "hearthstone.predictions", dataset=MINE) == [], "their snapshots have changed"
+    assert "nothing new" in api.run(lake, "hearthstone ingest", paths=logs, dataset=MINE).text
+
+
+@pytest.mark.slow
 def test_each_dataset_and_the_newest_games_are_measured_apart_and_misleading_rows_are_left_out(lake, tmp_path):
     def dated(state):
         return state | {"played_at": 1_600_000_000 + 600 * int(state["game_id"].rpartition("-")[2])}
