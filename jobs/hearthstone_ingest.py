@@ -38,8 +38,11 @@ def run(
     validity = suites.load("hearthstone_validity", suite)
     with writing(lake, "hearthstone ingest", dataset):
         if given is not None and not files:
-            return load.label_stored(lake, dataset, given, label_order, replace)
-        return load.ingest(lake, Request(dataset, files, validity, replace), given, label_order, renumber)
+            summary = load.label_stored(lake, dataset, given, label_order, replace)
+        else:
+            summary = load.ingest(lake, Request(dataset, files, validity, replace), given, label_order, renumber)
+        lake.refresh_rollups()
+        return summary
 
 
 if __name__ == "__main__":

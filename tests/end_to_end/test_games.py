@@ -5,16 +5,18 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import power_log
 import pytest
 from lakes import column, edit, rows
-from records import write
+from records import held, snapshot, write
 from scipy.stats import binomtest
 
 from matchlake import api
 from matchlake.demo import card_games
 from matchlake.hearthstone.analysis.win_rates import matchups
 from matchlake.hearthstone.classes import class_name
+from matchlake.hearthstone.training import logistic
 from matchlake.lake.errors import UsageError
 
 # With a quote and a space, which neither a path nor SQL may take for its own.
@@ -76,6 +78,7 @@ def test_a_cards_statistics_are_those_of_its_games_and_of_the_stored_predictions
     }
     assert (stats["Wisp"]["kept_win_rate_low"], stats["Wisp"]["kept_win_rate_high"]) == wilson(3, 4)
     assert stats["Fireball"]["played_win_rate"] is stats["Fireball"]["played_change"] is None
+    assert stats["Ice Block"]["played_change"] > 0, "though the model has never seen a secret"
     before, after, *_ = sorted(rows(logged, "hearthstone.predictions", dataset=MINE), key=lambda r: r["gamestate_id"])
     assert stats["Ice Block"]["played_change"] == pytest.approx(after["win_probability"] - before["win_probability"])
 
@@ -143,11 +146,13 @@ def test_the_tables_follow_edits_and_new_games_and_keep_the_users_column(editabl
 
     # One game is new. Of another the log is cut short, and of a third it lacks the XML's deck.
     cut = power_log.eventful_game(1).partition("BLOCK_START BlockType=ATTACK")[0]
-    more = write(tmp_path / "Power.log", [power_log.eventful_game(6), power_log.eventful_game(4), cut])
+    other_account = power_log.eventful_game(4).replace("lo=99887", "lo=5")
+    more = write(tmp_path / "Power.log", [power_log.eventful_game(6), other_account, cut])
     api.run(lake, "hearthstone ingest", paths=more, dataset=MINE)
     assert column(lake, "hearthstone.matchups", "wins", dataset=MINE, games=5) == [5]
     assert column(lake, "hearthstone.games", "turns", note="fun") == [0]
     assert len(rows(lake, "hearthstone.actions")) == 4 * 5
+    assert len(rows(lake, "hearthstone.game_logs")) == 6
     assert column(lake, "hearthstone.card_stats", "games", name="Murloc Raider") == [1]
 
     api.run(lake, "hearthstone ingest", paths=write(tmp_path / "7.log", [power_log.eventful_game(7)]), dataset=MINE)
@@ -172,6 +177,25 @@ def test_logs_that_were_stored_without_all_this_gain_it_when_ingested_again(logg
         assert sorted(map(repr, now)) == sorted(map(repr, expected)), table
     assert rows(lake, "hearthstone.predictions", dataset=MINE) == [], "their snapshots have changed"
     assert "nothing new" in api.run(lake, "hearthstone ingest", paths=logs, dataset=MINE).text
+
+
+@pytest.mark.slow
+def test_nothing_that_judges_a_fold_or_the_newest_games_has_learnt_their_results(lake, tmp_path, monkeypatch):
+    """Every game's result is a coin toss, and each has a mark of its own, so only a leak can predict it."""
+    states = []
+    for game, won in enumerate(np.random.default_rng(0).integers(2, size=150).tolist()):
+        hand = [held(f"Card {game}")] * 3
+        for step in range(20):
+            # Half of each game's rows lack its time.
+            of_game = {"game_id": str(game), "game_step": step, "decision": won, "played_at": step % 2 * game or None}
+            states.append(snapshot(len(states), hand, hero={"hp": 1 + game % 25, "armor": game // 25}, **of_game))
+    api.run(lake, "hearthstone ingest", paths=write(tmp_path / "a.json", states), dataset="d")
+    # Without its penalty, the regression learns each mark by heart, and would pass that on in the targets.
+    monkeypatch.setattr(logistic, "CARD_PENALTY", 0.001)
+    found = api.run(lake, "hearthstone train", dataset="d").details
+    assert max(column(lake, "ops.metrics", "value", metric="auc", slice="all")) < 0.65
+    assert found["newest"]["auc"] < 0.75
+    assert column(lake, "ops.metrics", "rows", metric="auc", slice="time") == [30 * 20]
 
 
 @pytest.mark.slow

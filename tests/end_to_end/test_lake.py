@@ -25,7 +25,7 @@ def test_the_demo_says_that_it_is_synthetic_and_its_queries_run(demo_run):
     assert "synthetic data" in summary.text
     assert [api.sql(lake, query).count() > 0 for query in re.findall(r'matchlake sql .* "(.*)"', summary.text)] == [
         True
-    ] * 3
+    ] * 4
 
 
 def test_delta_rs_reads_every_table_with_its_comments_and_unique_keys(demo):

@@ -226,8 +226,7 @@ def test_a_missing_value_a_repeated_key_and_a_lost_column_are_named(lake, tmp_pa
 
 
 FEATURE_SETS = {
-    "deletion vectors": "delta.enableDeletionVectors = true",
-    "column mapping": "delta.columnMapping.mode = 'name'",
+    "deletion vectors and column mapping": "delta.enableDeletionVectors = true, delta.columnMapping.mode = 'name'",
     "row tracking": "delta.enableRowTracking = true, delta.enableChangeDataFeed = true",
     "one that delta-rs cannot read": "delta.enableTypeWidening = true",
 }

@@ -28,7 +28,8 @@ def _show_usage(arguments: list[str]) -> int:
     rest = arguments[group_words:]
     if rest and rest[0] not in ("-h", "--help"):
         given = " ".join(arguments[: group_words + 1])
-        print(f"error: there is no command {given!r}; see `matchlake --help`", file=sys.stderr)
+        remedy = "options go after the command" if rest[0].startswith("--") else "see `matchlake --help`"
+        print(f"error: there is no command {given!r}; {remedy}", file=sys.stderr)
         return 2
     listing = "\n".join(f"  {command:22}{COMMANDS[command]}" for command in group or COMMANDS)
     usage = f"Usage: matchlake COMMAND [--lake URI] [--verbose] [--help]\n\n{listing}"

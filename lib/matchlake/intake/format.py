@@ -50,8 +50,6 @@ class Format:
     parse: Parser
     # A table of which `read` may give rows too, beside its records: what a file says of several of them together.
     side_table: Table | None = None
-    # Whether a file gives more now than it did to the code of this older lake format.
-    gives_more: Callable[[Source, int], bool] | None = None
     # From the parts of records that `read` gave, to files of whole records.
     assemble: Callable[["Batch"], list[Source]] | None = None
     # A parser that rejects more, if the batch as a whole has shown the need. The files are then read again.

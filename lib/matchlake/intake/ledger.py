@@ -1,12 +1,11 @@
 """The files that each dataset has taken in, so that an unchanged one is skipped."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from matchlake.intake.batch import Batch
 from matchlake.intake.files.sources import Source
-from matchlake.intake.format import Format
 from matchlake.intake.request import Request
 from matchlake.lake.folder import FORMAT_VERSION
 from matchlake.lake.lake import Lake
@@ -24,23 +23,19 @@ def new_or_changed(lake: Lake, game: str, dataset: str, sources: Sequence[Source
     return [source for source in sources if (source.name, source.size, source.modified) not in ingested]
 
 
-def only_due(lake: Lake, record_format: Format, request: Request) -> Request:
-    """The request without the files that need not be read again."""
+def only_due(lake: Lake, game: str, request: Request, read_again: Collection[str] = ()) -> Request:
+    """The request without the files that are unchanged, but for those that are named to be read again."""
     if request.replace or request.is_retry:
         return request
-    names = {source.name for source in new_or_changed(lake, record_format.game, request.dataset, request.sources)}
-    names |= _giving_more(lake, record_format, request)
+    names = {source.name for source in new_or_changed(lake, game, request.dataset, request.sources)} | set(read_again)
     due = [source for source in request.sources if source.name in names]
     return replace(request, sources=due, may_hold_nothing=request.may_hold_nothing or len(due) < len(request.sources))
 
 
-def _giving_more(lake: Lake, record_format: Format, request: Request) -> set[str]:
-    """The names of the files from which this code takes more than that which last read them."""
-    if not record_format.gives_more:
-        return set()
-    rows = lake.read_arrow(FILES, ["source", "lake_format"], game=record_format.game, dataset=request.dataset)
-    formats = dict(zip(*rows.to_pydict().values(), strict=True))
-    return {file.name for file in request.sources if record_format.gives_more(file, formats.get(file.name) or 1)}
+def older_than(lake: Lake, game: str, dataset: str, lake_format: int) -> set[str]:
+    """The names of the files that were last read by the code of an earlier lake format."""
+    rows = lake.read_arrow(FILES, ["source", "lake_format"], game=game, dataset=dataset).to_pylist()
+    return {row["source"] for row in rows if (row["lake_format"] or 1) < lake_format}
 
 
 def read_before(batch: Batch) -> list[str]:

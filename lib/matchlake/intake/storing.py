@@ -66,7 +66,6 @@ def commit(
 def nothing_new(lake: Lake, record_format: Format, dataset: str, files: int) -> Summary:
     """End an ingest whose files are all unchanged."""
     lake.derive_from(record_format.table)
-    lake.refresh_rollups()
     counts = dict.fromkeys(("records", "stored", "quarantined", "duplicates", "filled", "replaced", "files"), 0)
     lake.run.details.update(counts, unchanged_files=files)
     return Summary(f"{dataset}: nothing new; {files:,} unchanged file(s) skipped", counts)

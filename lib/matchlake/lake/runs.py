@@ -61,13 +61,21 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
             yield run
             # A command that has not needed the JVM does not start one for this, unless a dead run left it undone.
             if is_outermost and (lake.has_used_spark or has_recovered):
-                lake.refresh_rollups()
+                _refresh_rollups(lake)
         except BaseException as error:
             status = error.status if isinstance(error, MatchlakeError) else "failed"
             with contextlib.suppress(Exception):  # The store or Spark may be what failed; the note then stays.
                 _finish(lake, note, record | {"status": status, "error": describe(error)})
             raise
         _finish(lake, note, record | {"status": "succeeded"})
+
+
+def _refresh_rollups(lake: Lake) -> None:
+    """An edit or a constraint of the user's may prevent it. That is no failure of this job, whose work is done."""
+    try:
+        lake.refresh_rollups()
+    except MatchlakeError as error:
+        log.warning("A derived table stays out of date for other engines, since %s", error)
 
 
 def _finish(lake: Lake, note: Location, record: Record) -> None:

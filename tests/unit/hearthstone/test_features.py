@@ -182,7 +182,14 @@ def test_extras_are_counted_and_named_but_for_the_opponents_secrets():
 
 @pytest.mark.parametrize(
     "given",
-    ["2022-01-05T12:00:00Z", "2022-01-05 12:00:00", "2022-01-05T07:00:00.000-05:00", 1641384000, 1641384000000.0],
+    [
+        "2022-01-05T12:00:00Z",
+        "2022-01-05 12:00:00",
+        "2022-01-05T07:00:00.000-05:00",
+        1641384000,
+        "1641384000",
+        1641384000000.0,
+    ],
 )
 def test_a_games_time_may_be_given_in_any_usual_way(given):
     assert features_of(snapshot(played_at=given))["played_at"] == datetime(2022, 1, 5, 12, tzinfo=UTC)

@@ -3,14 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from records import as_stored, held, snapshot, spell
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
+from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.features.extraction import NUMERIC
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.transforms import arcsinh_scale, lateness
-from matchlake.hearthstone.training import blending, focus, logistic
+from matchlake.hearthstone.model.win_model import member_logits
+from matchlake.hearthstone.training import blending, focus, logistic, secret_bonus
 from matchlake.hearthstone.training.bootstrapping import LAMBDA, lambda_returns
+from matchlake.lake.models.registry import pack
 
 
 def test_a_target_is_mostly_the_later_targets_and_a_little_the_next_value():
@@ -89,3 +94,17 @@ def test_other_rows_are_taken_where_they_help_and_not_where_they_make_no_differe
     assert focus.best_trial(rows, 3) == 1
     rows[1] = alone
     assert focus.best_trial(rows, 3) == 0
+
+
+@pytest.mark.parametrize(("per_secret", "bonus"), [(0, 0.2 + 3 * 0.1 + secret_bonus.MARGIN), (1, 0)])
+def test_a_member_gets_for_a_secret_what_it_would_lose_by_playing_one(per_secret, bonus):
+    encoder = FeatureEncoder(NUMERIC, [], [], [], [])
+    worth = {"player_hand_count": 0.2, "player_crystals_current": 0.1, "player_secret_count": per_secret}
+    coefficients = np.array([worth.get(name, 0) for name in encoder.matrix_columns], np.float32)
+    weights = pack({"coefficients": coefficients, "intercept": np.array(0.0), "curved": np.array(False)})
+    states = as_stored([snapshot(hand=[held(), spell()], mana=mana) for mana in (3, 7)]).to_pylist()
+    plays = secret_bonus.SecretPlays.imagine(encoder, states)
+    member = plays.with_bonus(Member("m", "linear", "", 0, [weights]))
+    assert member.secret_bonus == pytest.approx(bonus, abs=1e-6)
+    before, after = (member_logits([member], encoder, each) for each in (plays.before, plays.after))
+    assert (after > before).all()

@@ -2,6 +2,7 @@ from datetime import UTC, date, datetime
 
 import power_log
 import pytest
+from power_log import ME
 from records import side_rows, staged
 
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
@@ -27,9 +28,9 @@ def test_each_decision_has_its_action_card_and_target(game):
     assert [tuple(row["action_taken"].values()) for row in game[0]] == [
         ("play", "Ice Block", None, None),
         ("play", "Wisp", None, None),
-        ("hero_power", "Fireblast", "Jaina Proudmoore", "enemy hero"),
+        ("hero_power", "Fireblast", "Hero", "enemy hero"),
         ("end_turn", None, None, None),
-        ("attack", "Wisp", "Jaina Proudmoore", "enemy hero"),
+        ("attack", "Wisp", "Hero", "enemy hero"),
     ]
 
 
@@ -78,6 +79,19 @@ def test_without_its_mulligan_a_games_first_hand_counts_as_drawn_and_not_as_kept
     ]
 
 
+def test_a_log_that_begins_within_the_mulligan_still_has_her_choice(tmp_path):
+    log = LOG.replace(
+        "Entity=GameEntity tag=STEP value=BEGIN_MULLIGAN", f"Entity={ME} tag=MULLIGAN_STATE value=DEALING"
+    )
+    assert read(tmp_path, log)[1][0]["cards"] == read(tmp_path, LOG)[1][0]["cards"]
+
+
+def test_a_move_with_the_opponents_card_is_not_hers(tmp_path):
+    rows, (logged,), _ = read(tmp_path, LOG.replace("BlockType=PLAY Entity=10 ", "BlockType=PLAY Entity=8 "))
+    assert rows[1]["action_taken"] is None
+    assert [card["name"] for card in logged["cards"] if card["played"]] == ["Ice Block"]
+
+
 def test_a_game_that_ends_before_the_first_decision_counts_and_one_that_is_cut_there_waits(tmp_path):
     rows, logged, rejects = read(tmp_path, "".join(map(power_log.conceded_in_the_mulligan, (1, 2))))
     assert (rows, rejects) == ([], [])
@@ -86,6 +100,17 @@ def test_a_game_that_ends_before_the_first_decision_counts_and_one_that_is_cut_t
 
     _, logged, (reject,) = read(tmp_path, power_log.as_log(*power_log.mulligan(1)))
     assert (logged, reject["reason"].startswith("skipped: the log ends")) == ([], True)
+
+
+def test_an_old_log_tells_who_conceded_in_the_mulligan_by_the_cards_offered(tmp_path):
+    lines = power_log.conceded_in_the_mulligan().splitlines(keepends=True)
+    unnamed = "".join(line for line in lines if "PlayerName" not in line and "GAME_SEED" not in line)
+    choices = (
+        f"id=1 Player={ME} TaskList=6 ChoiceType=MULLIGAN CountMin=0",
+        "  Entities[0]=[id=10 zone=HAND player=2]",
+    )
+    offer = "".join(f"D 10:00:00.0 GameState.DebugPrintEntityChoices() - {line}\n" for line in choices)
+    assert [read(tmp_path, log)[1][0]["decision"] for log in (unnamed, unnamed + offer)] == [None, 1]
 
 
 def test_xml_gives_the_deck_the_moment_and_the_day_by_its_own_clock(tmp_path):

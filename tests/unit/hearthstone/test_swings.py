@@ -71,6 +71,13 @@ def test_a_card_drawn_by_her_own_move_is_luck_too():
     assert [(cause.text, round(100 * cause.change)) for cause in move.causes] == [("your hand gained a card", 4)]
 
 
+def test_a_turn_that_is_played_again_and_a_card_without_a_name_are_reviewed():
+    again = snapshot(hero={"hp": 20}, player_extras={"dormant": [{"attack": 1}]}, board=[minion()])
+    found = events(stored(snapshot(action_taken={"action": "end_turn"}), again), value)
+    assert [event.kind for event in found] == ["move", "opponent", "move"]
+    assert "your board gained Yeti, a card" in [cause.text for cause in found[1].causes]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_events_of_any_game_join_up_and_pass_through_each_snapshot(seed):
     states = as_stored(list(card_games.snapshots(1, seed, game_ids=True))).to_pylist()

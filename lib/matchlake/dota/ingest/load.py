@@ -26,7 +26,7 @@ MAX_NEW_HERO_IDS = 20
 
 def ingest(lake: Lake, request: Request) -> Summary:
     """Store the matches, heroes, teams and patches of the files that are new or changed."""
-    due = ledger.only_due(lake, MATCH_FILES, request)
+    due = ledger.only_due(lake, GAME, request)
     if not due.sources:
         return storing.nothing_new(lake, MATCH_FILES, request.dataset, len(request.sources))
     batch = reading.stage(lake, MATCH_FILES, due)

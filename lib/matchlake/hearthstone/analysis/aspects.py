@@ -8,6 +8,18 @@ from typing import Any
 
 Snapshot = dict[str, Any]
 Path = tuple[str, ...]
+A_CARD, A_SECRET = "a card", "a secret"
+TRAIT_TITLES = {
+    "can_attack": "a ready attack",
+    "frozen": "a freeze",
+    "shield": "Divine Shield",
+    "stealth": "Stealth",
+    "taunt": "Taunt",
+    "windfury": "Windfury",
+    "poisonous": "Poisonous",
+}
+# The game allows five. This bounds what a freak record could ask for.
+MAX_SECRETS = 64
 
 
 @dataclass(frozen=True)
@@ -43,8 +55,12 @@ def with_value(record: Snapshot | None, path: Path, value: Any) -> Snapshot:
 
 
 def listed(names: list[str]) -> str:
-    """`Wisp x2, Yeti`."""
-    return ", ".join(f"{name} x{count}" if count > 1 else name for name, count in Counter(names).items())
+    """`Wisp x2, Yeti, 3 cards`."""
+
+    def copies(name: str, count: int) -> str:
+        return f"{count} {name.removeprefix('a ')}s" if name in (A_CARD, A_SECRET) else f"{name} x{count}"
+
+    return ", ".join(copies(name, count) if count > 1 else name for name, count in Counter(names).items())
 
 
 def missing_from(names: list[str], others: list[str]) -> list[str]:
@@ -52,7 +68,7 @@ def missing_from(names: list[str], others: list[str]) -> list[str]:
 
 
 def names_of(cards: list[Snapshot] | None) -> list[str]:
-    return [card["name"] for card in cards or []]
+    return [(card and card["name"]) or A_CARD for card in cards or []]
 
 
 def _gains_and_losses(before: list[str], after: list[str]) -> str:
@@ -61,8 +77,11 @@ def _gains_and_losses(before: list[str], after: list[str]) -> str:
 
 
 def _health(side: str, before: Snapshot, after: Snapshot) -> str:
-    old, new = (state[side]["hero"]["hp"] + state[side]["hero"]["armor"] for state in (before, after))
-    return f"went from {old} to {new}" if old != new else "changed"
+    def in_words(hero: Snapshot) -> str:
+        return f"{hero['hp']} with {hero['armor']} armor" if hero["armor"] else str(hero["hp"])
+
+    old, new = (in_words(state[side]["hero"]) for state in (before, after))
+    return f"went from {old} to {new}" if old != new else "gained or lost its immunity"
 
 
 def _board(side: str, before: Snapshot, after: Snapshot) -> str:
@@ -74,34 +93,45 @@ def _board(side: str, before: Snapshot, after: Snapshot) -> str:
         minions = state[side]["played_cards"]
         return f"{sum(card['attack'] for card in minions)}/{sum(card['hp_current'] for card in minions)}"
 
-    def ready(state: Snapshot) -> int:
-        return sum(card["can_attack"] for card in state[side]["played_cards"])
+    def traits(state: Snapshot) -> list[str]:
+        return [title for card in state[side]["played_cards"] for name, title in TRAIT_TITLES.items() if card[name]]
 
     if change := _gains_and_losses(names(before), names(after)):
         return change
     if totals(before) != totals(after):
         return f"went from {totals(before)} to {totals(after)} in attack/health"
-    if ready(before) != ready(after):
-        return f"went from {ready(before)} to {ready(after)} ready to attack"
-    return "changed in its minions' traits"
+    return _gains_and_losses(traits(before), traits(after)) or "changed in its minions' places or stats"
 
 
 def _hand(side: str, before: Snapshot, after: Snapshot) -> str:
     old, new = (state[side]["stats"]["hand_count"] for state in (before, after))
     change = _gains_and_losses(names_of(before[side].get("hand")), names_of(after[side].get("hand")))
-    return change or (f"went from {old} to {new} cards" if old != new else "or deck changed")
+    return change or (
+        f"went from {old} to {new} cards" if old != new else "kept its size, with a change in the deck or in costs"
+    )
 
 
 def _weapon(side: str, before: Snapshot, after: Snapshot) -> str:
-    old, new = (f"{s[side]['hero']['attack']}/{s[side]['hero']['weapon_durability']}" for s in (before, after))
-    return f"went from {old} to {new} in attack/durability" if old != new else "changed"
+    def names(state: Snapshot) -> list[str]:
+        has_weapon = state[side]["hero"]["weapon_durability"] > 0
+        return [value_at(state, (f"{side}_extras", "weapon")) or "a weapon"] if has_weapon else []
+
+    if change := _gains_and_losses(names(before), names(after)):
+        return change
+    for field, title in (("attack", "attack"), ("weapon_durability", "weapon durability")):
+        if (old := before[side]["hero"][field]) != (new := after[side]["hero"][field]):
+            return f"went from {old} to {new} {title}"
+    return "was frozen" if value_at(after, (f"{side}_extras", "hero_frozen")) else "is no longer frozen"
 
 
 def _secrets(side: str, before: Snapshot, after: Snapshot) -> str:
     def names(state: Snapshot) -> list[str]:
         extras = state[f"{side}_extras"] or {}
         secrets = extras.get("secrets") if side == "player" else None
-        return (secrets or ["a secret"] * (extras.get("secret_count") or 0)) + names_of(extras.get("quests"))
+        named = [name for name in secrets or [] if name]
+        return (named or [A_SECRET] * min(extras.get("secret_count") or 0, MAX_SECRETS)) + names_of(
+            extras.get("quests")
+        )
 
     return _gains_and_losses(names(before), names(after)) or "made progress"
 
@@ -109,12 +139,16 @@ def _secrets(side: str, before: Snapshot, after: Snapshot) -> str:
 def _mana(before: Snapshot, after: Snapshot) -> str:
     old, new = (state["player"]["stats"] for state in (before, after))
     if before["turn"] != after["turn"]:
-        return f"was refilled to {new['crystals_current']}"
+        theirs = after["opponent"]["stats"]["crystals_all"]
+        behind = f", while they are at {theirs} crystals" if theirs > new["crystals_all"] else ""
+        return f"was refilled to {new['crystals_current']}{behind}"
     if old["crystals_all"] != new["crystals_all"]:
         return f"went from {old['crystals_all']} to {new['crystals_all']} crystals"
     if old["crystals_current"] != new["crystals_current"]:
         return f"went from {old['crystals_current']} to {new['crystals_current']}"
-    return "or hero power changed"
+    if before["opponent"]["stats"]["crystals_all"] != after["opponent"]["stats"]["crystals_all"]:
+        return f"stayed, and they are now at {after['opponent']['stats']['crystals_all']} crystals"
+    return "stayed, with a change in overload or hero power"
 
 
 def _paths(side: str, own: str = "", hero: str = "", stats: str = "", extras: str = "") -> tuple[Path, ...]:

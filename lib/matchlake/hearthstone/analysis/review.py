@@ -55,7 +55,7 @@ def _snapshots(lake: Lake, game_id: str, dataset: str | None, player: Player | N
     states = [row for row in rows.to_pylist() if not player or row["went_first"] == (player == "first")]
     if not states:
         if not len(rows) and lake.count(GAME_LOGS, **wanted, decisions=0):
-            raise UsageError(f"game {game_id!r} ended before the player's first decision; there is nothing to review")
+            raise UsageError(f"game {game_id!r} has no decision of the player's in its log; there is nothing to review")
         whose = f" by the player who went {player}" if len(rows) else f" in {dataset!r}" if dataset else ""
         raise UsageError(f"there is no game {game_id!r}{whose}; game ids are in hearthstone.games")
     if len(datasets := sorted({state["dataset"] for state in states})) > 1:
@@ -74,8 +74,10 @@ def _heading(details: dict[str, Any]) -> list[str]:
 
 
 def _lines(event: Event) -> list[str]:
-    after, change = ("", "") if event.after is None else (f"{event.after:.0%}", f"{round(100 * _change(event)):+d}")
-    figures = f"{event.turn:4}  {KIND_TITLES[event.kind]:4}  {event.before:6.0%}  {after:>5}  {change:>6}  "
+    before, after, change = round(100 * event.before), "", ""
+    if event.after is not None:
+        after, change = f"{round(100 * event.after)}%", f"{round(100 * event.after) - before:+d}"
+    figures = f"{event.turn:4}  {KIND_TITLES[event.kind]:4}  {before:5}%  {after:>5}  {change:>6}  "
     causes = [f"{'':{len(figures)}}  {100 * cause.change:+3.0f}  {cause.text}" for cause in event.causes]
     return [figures + event.text, *causes]
 

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from matchlake.hearthstone.analysis.aspects import (
+    A_CARD,
     ASPECTS,
     OWN_HAND,
     Snapshot,
@@ -60,7 +61,7 @@ def events(states: list[Snapshot], predict: Predict) -> list[Event]:
 
 def _between(state: Snapshot, following: Snapshot, pool: list[Snapshot], predict: Predict) -> list[Event]:
     step, turn = state["game_step"], state["turn"]
-    ends_turn = following["turn"] != turn
+    ends_turn = following["turn"] != turn or value_at(state, ("action_taken", "action")) == "end_turn"
     start = _with_turn_used_up(state) if ends_turn else state
     drawn = _drawn(state, following)
     other_draws = _with_other_draws(following, drawn, pool)
@@ -85,7 +86,7 @@ def _causes(before: Snapshot, after: Snapshot, drawn: list[str], luck_of_draw: f
 
     That she draws belongs here. Which cards she draws is an event of its own.
     """
-    with_unnamed_draw = _with_drawn_replaced(after, drawn, [{"name": "a card"}] * len(drawn))
+    with_unnamed_draw = _with_drawn_replaced(after, drawn, [{"name": A_CARD}] * len(drawn))
     changed = [aspect for aspect in ASPECTS if aspect.differs(before, after)]
     first = [aspect.taken_from(after, into=before) for aspect in changed]
     last = [aspect.taken_from(before, into=after) for aspect in changed]
@@ -105,10 +106,8 @@ def _with_turn_used_up(state: Snapshot) -> Snapshot:
 
 
 def _unused(state: Snapshot, change: float) -> list[Cause]:
-    left = {
-        "mana": state["player"]["stats"]["crystals_current"],
-        "attack(s)": sum(minion["can_attack"] for minion in state["player"]["played_cards"]),
-    }
+    attacks = sum(minion["can_attack"] for minion in state["player"]["played_cards"])
+    left = {"mana": state["player"]["stats"]["crystals_current"], "attack" if attacks == 1 else "attacks": attacks}
     text = " and ".join(f"{count} {name}" for name, count in left.items() if count)
     return [Cause(f"{text} left unused", change)] if abs(change) >= MIN_CAUSE else []
 
@@ -155,6 +154,7 @@ def _action(state: Snapshot, if_unrecorded: str = "A move") -> str:
         side, _, kind = target_type.partition(" ")
         target = f"{'your' if side == 'own' else 'their'} {'hero' if kind == 'hero' else target}"
     if action == "attack":
+        card = "your hero" if card == "Hero" else card
         return f"Attack {target} with {card}" if target else f"Attack with {card}"
     verb = {"hero_power": "Use", "activate": "Use"}.get(action, action.replace("_", " ").capitalize())
     return " ".join(filter(None, [verb, card, target and f"on {target}"]))

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.features.arrays import parent_indices, to_matrix
 from matchlake.hearthstone.features.cards import (
     ATTACK,
@@ -23,6 +24,7 @@ from matchlake.hearthstone.features.cards import (
     Cards,
 )
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.tables import SNAPSHOTS
 
 # The two categorical features.
 HERO_COLUMNS = ("player_hero_card_id", "opponent_hero_card_id")
@@ -77,6 +79,11 @@ class FeatureEncoder:
         if self.extras:
             numeric = np.hstack([numeric, self._count_extras(features["extra_names"])])
         return EncodedSnapshots(numeric, encoded_cards)
+
+    def encode_records(self, snapshots: list[dict[str, Any]]) -> EncodedSnapshots:
+        """The same for rows of `hearthstone.snapshots`."""
+        features = extraction.compute(pa.Table.from_pylist(snapshots, SNAPSHOTS.arrow)).combine_chunks()
+        return self.encode(features.to_batches()[0])
 
     def feature(self, snapshots: EncodedSnapshots, name: str) -> np.ndarray:
         """One numeric feature's values."""

@@ -1,7 +1,7 @@
 """A few measures of who is ahead, each of which counts everything of its kind.
 
-Few games cannot tell what a rare thing such as a secret is worth. Here it is given the worth of the usual one, so that
-a model that has seen none does not take playing it for throwing a card away.
+Few games cannot tell what a rare thing such as a secret is worth. Here it is given the worth of the usual one, and so
+shares what is learnt of cards, mana and minions.
 """
 
 import numpy as np

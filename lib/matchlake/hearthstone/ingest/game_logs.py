@@ -3,8 +3,24 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.tables import GAME_LOGS, SNAPSHOTS
+from matchlake.hearthstone.tables import GAME, GAME_LOGS, SNAPSHOTS
+from matchlake.intake import ledger
 from matchlake.intake.batch import Batch
+from matchlake.intake.readers import structured
+from matchlake.intake.request import Request
+from matchlake.lake.lake import Lake
+
+FIRST_FORMAT_WITH_GAME_LOGS = 5
+
+
+def read_in_part(lake: Lake, request: Request) -> list[str]:
+    """The names of the files that may hold logs, and that were last read when a log gave only snapshots."""
+    names = {
+        source.name for source in request.sources if source.kind not in (*structured.KINDS, *structured.BINARY_KINDS)
+    }
+    if not names or not lake.count(SNAPSHOTS, "went_first", dataset=request.dataset):  # Every row from a log has it.
+        return []
+    return sorted(names & ledger.older_than(lake, GAME, request.dataset, FIRST_FORMAT_WITH_GAME_LOGS))
 
 
 def store(batch: Batch) -> None:
@@ -13,9 +29,10 @@ def store(batch: Batch) -> None:
         return
     lake, dataset = batch.lake, batch.dataset
     staged = batch.side_rows.withColumn("dataset", F.lit(dataset))
-    game = F.coalesce("game_key", F.col("log_id").cast("string")).alias("game")
-    stored = lake.scan(GAME_LOGS, dataset=dataset).select("*", game).join(staged.select(game), "game", "left_semi")
-    stored = stored.select(*GAME_LOGS.columns)
+    of_dataset = lake.scan(GAME_LOGS, dataset=dataset)
+    other_parts = of_dataset.join(staged.select("game_key"), "game_key", "left_semi")
+    related = staged.select("log_id").union(other_parts.select("log_id"))
+    stored = of_dataset.join(related, "log_id", "left_semi").select(*GAME_LOGS.columns)
 
     # The parts of a game that was cut by a reconnect go by the id that their snapshots were given.
     snapshots = lake.scan(SNAPSHOTS, dataset=dataset).join(staged.select("game_key"), "game_key", "left_semi")

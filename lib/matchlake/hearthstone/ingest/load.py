@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.ingest import game_logs, labels, pending_labels, reconnects, renumbering
 from matchlake.hearthstone.ingest.record_order import RecordOrder
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
-from matchlake.hearthstone.tables import ID, SNAPSHOTS
+from matchlake.hearthstone.tables import GAME, ID, SNAPSHOTS
 from matchlake.intake import duplicates, ledger, reading, storing
 from matchlake.intake.batch import Batch
 from matchlake.intake.request import Request
@@ -27,7 +27,9 @@ def ingest(
 ) -> Summary:
     """Store the snapshots of the files that are new or changed, with their labels if these come separately."""
     # Labels count every record of the files, so none can be skipped.
-    due = request if given_labels is not None else ledger.only_due(lake, SNAPSHOT_FILES, request)
+    due = request
+    if given_labels is None:
+        due = ledger.only_due(lake, GAME, request, game_logs.read_in_part(lake, request))
     if not due.sources:
         return storing.nothing_new(lake, SNAPSHOT_FILES, request.dataset, len(request.sources))
     batch = reading.stage(lake, SNAPSHOT_FILES, due)

@@ -17,7 +17,7 @@ from matchlake.hearthstone.features.extraction import SIDES
 from matchlake.hearthstone.ingest import validity
 from matchlake.hearthstone.tables import GAME, GAME_LOGS, SNAPSHOTS
 from matchlake.intake import decoding
-from matchlake.intake.files.sources import FileSplit, Source
+from matchlake.intake.files.sources import FileSplit
 from matchlake.intake.files.streams import first_bytes, head
 from matchlake.intake.format import Format, Parsed
 from matchlake.intake.readers import structured
@@ -65,12 +65,7 @@ def parse(records: pa.Array) -> Parsed:
     return Parsed(rows, pd.DataFrame(validity.facts(rows) | {READ_ERROR: pd.array(reasons, "str")}))
 
 
-def gives_more(source: Source, lake_format: int) -> bool:
-    """Before format 5, a game log gave no actions, secrets or row of `game_logs`. An archive may hold logs."""
-    return lake_format < 5 and source.kind not in (*structured.KINDS, *structured.BINARY_KINDS)
-
-
-SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, KINDS, ("turn", *SIDES), "decision", read, parse, GAME_LOGS, gives_more)
+SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, KINDS, ("turn", *SIDES), "decision", read, parse, GAME_LOGS)
 
 
 def _read_game_log(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
@@ -128,10 +123,11 @@ def _decode_and_fill_in(text: bytes) -> Any:
 def _as_time(given: str | float) -> datetime:
     """An ISO 8601 time, in UTC unless it says otherwise; or the seconds or milliseconds since 1970."""
     try:
-        if isinstance(given, str):
+        if isinstance(given, str) and not re.fullmatch(r"\d{9,}(\.\d*)?", given):
             time = datetime.fromisoformat(given)
             return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
-        return datetime.fromtimestamp(given / 1000 if given > MAX_SECONDS else given, UTC)
+        number = float(given)
+        return datetime.fromtimestamp(number / 1000 if number > MAX_SECONDS else number, UTC)
     except (ValueError, OverflowError, OSError) as error:
         raise ValueError("played_at must be an ISO 8601 time, or the seconds since 1970") from error
 

@@ -44,12 +44,15 @@ class Member:
     transform: ColumnTransform = field(default_factory=ColumnTransform)
     # Each column's share of the member's gain or weight, where the engine tells.
     importance: list[float] = field(default_factory=list, repr=False)
+    # Added to the logit for each of the player's secrets.
+    secret_bonus: float = 0.0
 
     def logits(self, encoder: FeatureEncoder, snapshots: EncodedSnapshots, matrix: np.ndarray) -> np.ndarray:
         """Predict for snapshots. `matrix` is their dense matrix, which the caller builds once for all members."""
-        if ENGINES[self.engine].reads_matrix:
-            return self.matrix_logits(matrix)
-        return self._predict(encoder, snapshots)
+        logits = self.matrix_logits(matrix) if ENGINES[self.engine].reads_matrix else self._predict(encoder, snapshots)
+        if not self.secret_bonus:
+            return logits
+        return logits + self.secret_bonus * encoder.feature(snapshots, "player_secret_count")
 
     def matrix_logits(self, matrix: np.ndarray) -> np.ndarray:
         """Predict from a matrix alone, which every engine but the card network can."""

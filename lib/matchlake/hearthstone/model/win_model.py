@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy import special
 
 from matchlake.hearthstone.features import extraction
@@ -13,7 +12,6 @@ from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder, Imputation
 from matchlake.hearthstone.model.members import ENGINES, Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
-from matchlake.hearthstone.tables import SNAPSHOTS
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.registry import StoredModel
 
@@ -53,8 +51,7 @@ class WinModel:
 
     def predict_records(self, snapshots: list[dict[str, Any]]) -> np.ndarray:
         """The same for rows of `hearthstone.snapshots`."""
-        features = extraction.compute(pa.Table.from_pylist(snapshots, SNAPSHOTS.arrow)).combine_chunks()
-        return self.predict(self.encoder.encode(features.to_batches()[0]))
+        return self.predict(self.encoder.encode_records(snapshots))
 
     def _route_logits(self, route: Route, snapshots: EncodedSnapshots) -> np.ndarray:
         snapshots = self.encoder.impute_unseen(snapshots, route.imputation)
@@ -114,6 +111,7 @@ def _member_to_json(member: Member) -> dict[str, Any]:
         "weights": _weight_file_names(member),
         "view": asdict(member.transform),
         "importance": member.importance,
+        "secret_bonus": member.secret_bonus,
     }
 
 
@@ -126,6 +124,7 @@ def _member_from_json(entry: dict[str, Any], stored: StoredModel) -> Member:
         weights=[(stored.folder / name).read() for name in entry["weights"]],
         transform=ColumnTransform(**entry["view"]),
         importance=entry["importance"],
+        secret_bonus=entry.get("secret_bonus", 0.0),
     )
 
 

@@ -80,7 +80,7 @@ def validate(
 
 
 def _measure_on_newest(known: UncalibratedRoute, logits: np.ndarray, holdout: LabelledBatch) -> pd.DataFrame:
-    """The metrics of a stack whose members and blend were all fitted on the older games."""
+    """The metrics of members that were fitted on the older games, in a blend that was fitted on those too."""
     is_newest = holdout.is_in_fold(NEWEST_FOLD)
     older_logits, older_labels = logits[~is_newest], holdout.labels[~is_newest]
     columns = blending.choose_members(older_logits, older_labels, holdout.parts[~is_newest])

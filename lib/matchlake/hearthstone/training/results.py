@@ -60,8 +60,11 @@ def summarise(model_id: str, validation: Validation, settings: Settings, found: 
     if settings.focus and len(found.rows) > 1:
         own = found.rows[settings.focus]
         details["other_rows"] = rows - own
-        others = f"{rows - own:,} of the other {sum(found.rows.values()) - own:,} rows"
-        lines.append(f"  Also trained on {others}: as many as were found to help on {settings.focus}.")
+        others = f"the other datasets' {sum(found.rows.values()) - own:,} rows"
+        used = f"{rows - own:,} of {others} were used" if rows > own else f"{others.capitalize()} were left out"
+        lines.append(f"  {used}, since {'that many' if rows > own else 'none'} helped on {settings.focus}.")
+    elif by_dataset and settings.recipe != "paper":
+        lines.append("  The other lines pool the datasets. If the model is for one of them, name it with --focus.")
     details |= {"datasets": by_dataset, "newest": metrics.by_slice(stack_metrics, "time").get("newest")}
     return Summary("\n".join(lines), details | metrics.overall(stack_metrics))
 

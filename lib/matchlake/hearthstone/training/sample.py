@@ -69,18 +69,17 @@ class Sample:
         max_rows: int,
         shares: Sequence[float],
         has_order: bool = False,
-        newest_from: int | None = None,
     ) -> "Sample":
-        """Sample and encode about `max_rows` of the `population` rows that `splits.split` gave.
-
-        The games from the second `newest_from` on are marked as the newest.
-        """
-        metadata_columns = {name: F.col(name) for name in ("dataset", "decision", "part", "sample_key")} | {
+        """Sample and encode about `max_rows` of the `population` rows of `splits.split`, which may have `is_newest`."""
+        has_newest = "is_newest" in rows.columns
+        metadata_columns = {
+            name: F.col(name) for name in ("dataset", "gamestate_id", "decision", "part", "sample_key")
+        } | {
             "group": F.xxhash64("group"),
             # Both players may have recorded a game, and only one of them has won it.
             "recording": F.xxhash64("dataset", "game_id", "decision"),
             "step": F.when(is_ordered(), F.col("game_step")).otherwise(-1),
-            "is_newest": (F.unix_seconds("played_at") >= F.lit(newest_from)).eqNullSafe(True),
+            "is_newest": F.col("is_newest") if has_newest else F.lit(False),
         }
         names = list(metadata_columns)
 
@@ -93,7 +92,7 @@ class Sample:
         sampled = rows.where(F.col("sample_key") < fraction)
         computed = [column.alias(name) for name, column in metadata_columns.items()]
         batches = map_batches(sampled, encoder.input_columns, computed, encode, "batch binary")
-        return cls(encoder, batches.cache(), population, fraction, shares, has_order, newest_from is not None)
+        return cls(encoder, batches.cache(), population, fraction, shares, has_order, has_newest)
 
     def unpersist(self) -> None:
         self.batches.unpersist()

@@ -1,6 +1,7 @@
 """The `default` and `fast` recipes: members are cross-validated on five folds, blended, and refitted on all folds."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from matchlake.hearthstone.features.profiling import ROWS_PER_GAME
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.hearthstone.model.win_model import Route, member_logits
-from matchlake.hearthstone.training import bootstrapping, calibration, logistic
+from matchlake.hearthstone.training import bootstrapping, calibration, logistic, secret_bonus
 from matchlake.hearthstone.training.card_network_folds import fit_card_networks
 from matchlake.hearthstone.training.fitting import FitJob, MemberSpec, fit_across_executors, fit_in_tasks
 from matchlake.hearthstone.training.results import TrainingResult
@@ -58,6 +59,9 @@ class CrossValidated:
     final: Member
     by_fold: dict[int, Member]
 
+    def map(self, change: Callable[[Member], Member]) -> "CrossValidated":
+        return CrossValidated(change(self.final), {fold: change(member) for fold, member in self.by_fold.items()})
+
 
 def train(lake: Lake, sample: Sample, settings: Settings, config: StackConfig) -> TrainingResult:
     """Where rows have an order in their game, the members learn from bootstrapped targets."""
@@ -89,6 +93,9 @@ def _train(
     holdout = of_interest.head(config.holdout_rows).sorted_by_part()
     if config.has_network:
         members.append(CrossValidated(*fit_card_networks(sample, collected, holdout, folds, settings.seed)))
+    if states := secret_bonus.states_to_play_from(lake, holdout, sample.encoder):
+        plays = secret_bonus.SecretPlays.imagine(sample.encoder, states)
+        members = [member.map(plays.with_bonus) for member in members]
 
     def out_of_fold_logits(snapshots: EncodedSnapshots, fold: int) -> np.ndarray:
         return member_logits([member.by_fold[fold] for member in members], sample.encoder, snapshots)

@@ -18,7 +18,7 @@ from matchlake.hearthstone.training.results import TrainingResult, importances, 
 from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.training.settings import Settings
 from matchlake.hearthstone.validation import leakage, splits
-from matchlake.hearthstone.validation.survey import Survey, start_of_newest, survey
+from matchlake.hearthstone.validation.survey import survey, with_newest_marked
 from matchlake.lake.errors import TooLittleData, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.publishing import METRICS, NewModel
@@ -59,8 +59,10 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
     profile = profile_of(rows.where(F.col("sample_key") < training_rows / population), training_rows)
     encoder = fit_encoder(profile)
 
-    sample_size, newest_from = recipe.sample_size(settings.max_rows), _start_of_newest(rows, found, settings)
-    sample = Sample.draw(encoder, rows, population, sample_size, recipe.split_shares, found.has_order, newest_from)
+    has_times = found.has_times and settings.recipe != "paper"
+    marked = (with_newest_marked(rows, settings.focus) if has_times else None) or rows
+    sample_size = recipe.sample_size(settings.max_rows)
+    sample = Sample.draw(encoder, marked, population, sample_size, recipe.split_shares, found.has_order)
     try:
         result = recipe.train(lake, sample, settings)
     finally:
@@ -85,12 +87,6 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
     tables = _result_tables(model, result, datasets, settings)
     new.publish(model.files() | {PROFILE_FILE: profile.to_parquet()}, tables, manifest)
     return summary
-
-
-def _start_of_newest(rows: DataFrame, found: Survey, settings: Settings) -> int | None:
-    if not found.has_times or settings.recipe == "paper":
-        return None
-    return start_of_newest(rows.where(F.col("dataset") == settings.focus) if settings.focus else rows)
 
 
 def _result_tables(

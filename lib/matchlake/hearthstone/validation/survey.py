@@ -38,28 +38,34 @@ def survey(labelled: DataFrame) -> Survey:
         )
         .collect()
     )
-    lacking_ids = [row.dataset for row in datasets if row.with_id < row.rows]
-    by_matchup = set(lacking_ids)
-    if 0 < len(lacking_ids) < len(datasets):
-        by_matchup |= _sharing_games(labelled, lacking_ids)
+    by_matchup = [row.dataset for row in datasets if row.with_id < row.rows]
+    lacks_ids = F.col("dataset").isin(by_matchup)
+    if 0 < len(by_matchup) < len(datasets) and _share_games(labelled.where(lacks_ids), labelled.where(~lacks_ids)):
+        by_matchup = [row.dataset for row in datasets]
     rows = {row.dataset: row.rows for row in sorted(datasets)}
     has_order, has_times = any(row.has_order for row in datasets), any(row.with_time for row in datasets)
     return Survey(rows, sorted(by_matchup), has_order, has_times)
 
 
-def start_of_newest(labelled: DataFrame) -> int | None:
-    """The second since 1970 from which on the games are the newest. None if too few have times, or different ones."""
-    starts = labelled.groupBy("game_id").agg(F.min(F.unix_seconds("played_at")).alias("start")).dropna()
-    count, first, cut = starts.agg(
-        F.count("*"), F.min("start"), F.percentile_approx("start", 1 - NEWEST_SHARE)
-    ).collect()[0]
-    return cut if count * NEWEST_SHARE >= MIN_NEWEST_GAMES and cut > first else None
+def with_newest_marked(rows: DataFrame, focus: str | None) -> DataFrame | None:
+    """The rows, with `is_newest` for all those of the newest games. None if too few games have different times.
+
+    With a focus, it is that dataset's newest fifth, and what the others have of the same time.
+    """
+    in_focus = F.max(F.col("dataset") == focus) if focus else F.lit(True)
+    starts = rows.groupBy("game_id").agg(F.min(F.unix_seconds("played_at")).alias("start"), in_focus.alias("in_focus"))
+    starts = starts.dropna().localCheckpoint()
+    figures = [F.count("*"), F.min("start"), F.percentile_approx("start", 1 - NEWEST_SHARE)]
+    count, first, cut = starts.where("in_focus").agg(*figures).collect()[0]
+    if count * NEWEST_SHARE < MIN_NEWEST_GAMES or cut == first:
+        return None
+    newest = starts.where(F.col("start") >= cut).select("game_id", F.lit(True).alias("is_newest"))
+    return rows.join(F.broadcast(newest), "game_id", "left").fillna({"is_newest": False})
 
 
-def _sharing_games(labelled: DataFrame, lacking_ids: list[str]) -> set[str]:
-    """The other datasets that seem to have games of these. Either side may be far the smaller, so both are tried."""
-    lacks_ids = F.col("dataset").isin(lacking_ids)
-    without, others = labelled.where(lacks_ids), labelled.where(~lacks_ids)
-    if leakage.datasets_repeating(without, others.select("turn_signature").dropna()):
-        return {row.dataset for row in others.select("dataset").distinct().collect()}
-    return set(leakage.datasets_repeating(others, without.select("turn_signature").dropna()))
+def _share_games(some: DataFrame, others: DataFrame) -> bool:
+    """Either side may be far the smaller, so each is searched for the other's turns."""
+    if not some.select("game_id").join(others.select("game_id"), "game_id", "left_semi").isEmpty():
+        return True
+    both_ways = ((some, others), (others, some))
+    return any(leakage.datasets_repeating(rows, other.select("turn_signature").dropna()) for rows, other in both_ways)

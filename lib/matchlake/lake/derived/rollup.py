@@ -85,7 +85,7 @@ def refresh(lake: "Lake", rollup: Rollup) -> None:
             rows = reader.read_files(lake.spark, versions[0].folder, added, spark_schema(versions[0].table.delta))
             writer.append(rollup.compute(rows).to(spark_schema(rollup.target.delta)))
         else:
-            log.info("Deriving %s", rollup.target.name)
+            log.info("Deriving %s for %s", rollup.target.name, dataset)
             writer.overwrite(_compute(lake, rollup, [dataset]), dataset)
     _note_versions(lake, rollup, versions)
 

@@ -1,7 +1,5 @@
 """What a player did at a decision, with which card, on what."""
 
-from typing import Any
-
 from hearthstone.entities import Card
 from hearthstone.enums import BlockType, CardType, GameTag, Zone
 
@@ -12,25 +10,30 @@ END_TURN: Record = {"action": "end_turn"}
 TARGET_TYPES = {CardType.HERO: "hero", CardType.LOCATION: "location", CardType.WEAPON: "weapon"}
 
 
-def action_name(kind: int, actor: Any) -> str:
+def action_name(kind: int, actor: Card) -> str:
     """Call it before the action's block is replayed."""
     if kind == BlockType.ATTACK:
         return "attack"
     if kind == BlockType.DECK_ACTION:
-        return "forge" if actor and tag(actor, GameTag.FORGE) else "trade"
-    if actor and actor.type == CardType.HERO_POWER:
+        return "forge" if tag(actor, GameTag.FORGE) else "trade"
+    if actor.type == CardType.HERO_POWER:
         return "hero_power"
     # A location that is on the board is used by playing it again, and so is a Titan.
-    return "activate" if actor and actor.zone == Zone.PLAY else "play"
+    return "activate" if actor.zone == Zone.PLAY else "play"
 
 
-def describe(kind: int, actor: Card | None, target: Card | None, recorder_id: int) -> Record:
-    action: Record = {"action": action_name(kind, actor), "card": name_of(actor.card_id if actor else None)}
+def describe(kind: int, actor: Card, target: Card | None, recorder_id: int) -> Record:
+    action: Record = {"action": action_name(kind, actor), "card": _name(actor)}
     if isinstance(target, Card):
         side = "own" if tag(target, GameTag.CONTROLLER) == recorder_id else "enemy"
-        action["target"] = name_of(target.card_id)
+        action["target"] = _name(target)
         action["target_type"] = f"{side} {TARGET_TYPES.get(target.type, 'minion')}"
     return action
+
+
+def _name(card: Card) -> str:
+    """A hero in play has as many names as there are skins."""
+    return "Hero" if card.type == CardType.HERO and card.zone == Zone.PLAY else name_of(card.card_id)
 
 
 def public_name(played: Card, shown_as: str | None) -> str:

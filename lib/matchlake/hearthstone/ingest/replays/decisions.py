@@ -4,7 +4,7 @@ import hashlib
 from typing import Any
 
 from hearthstone.entities import Card
-from hearthstone.enums import BlockType, CardType, GameTag, Step, Zone
+from hearthstone.enums import BlockType, CardType, GameTag, Mulligan, Step, Zone
 from hslog import packets
 from hslog.export import FriendlyPlayerExporter
 
@@ -59,16 +59,22 @@ class Decisions(Replay):
         return self
 
     def before_action(self, kind: int, actor: Card | None, target: Card | None) -> None:
-        self._record_decision(actions.describe(kind, actor, target, self.recorder_id))
+        is_own = actor is not None and self._is_own(actor)
+        # Some logs show moves of the opponent's in what they call the recorder's turn.
+        self._record_decision(actions.describe(kind, actor, target, self.recorder_id) if actor and is_own else None)
         if kind == BlockType.PLAY and actor and actor.type == CardType.HERO_POWER:
             self._used_hero_power[actor.tags[GameTag.CONTROLLER]] = True
-        if actor and not self._is_own(actor) and actions.action_name(kind, actor) == "play":
+        if actor and not is_own and actions.action_name(kind, actor) == "play":
             self._opponent_played.append(actor)
             self._shown_as[actor.id] = actor.card_id
 
     def handle_tag_change(self, packet: Any) -> Any:
         if packet.tag == GameTag.STEP:
             self._begin_step(packet.value)
+        elif packet.tag == GameTag.MULLIGAN_STATE and packet.value == Mulligan.DEALING:
+            # The recording may have begun within the mulligan.
+            if self._offered is None and packet.entity == self.recorder.id:
+                self._offered = self._hand()
         elif packet.tag == GameTag.ZONE:
             self._note_draw(packet.entity, packet.value)
         entity = super().handle_tag_change(packet)
@@ -116,7 +122,7 @@ class Decisions(Replay):
         self._drawn.clear()
         return names
 
-    def _record_decision(self, action: Record) -> None:
+    def _record_decision(self, action: Record | None) -> None:
         """Take a snapshot, if it is the recorder who is to move."""
         if self.game.tags.get(GameTag.STEP) != Step.MAIN_ACTION:
             return
@@ -133,7 +139,7 @@ class Decisions(Replay):
         self._opponent_played.clear()
         position["since_last"] = {"drawn": self._take_drawn(), "opponent_played": opponent_played}
         self.snapshots.append(position | snapshot(self.game, self.recorder, self._used_hero_power))
-        if action["action"] == "play":
+        if action and action["action"] == "play":
             self.card_parts.played[action["card"]] += 1
 
     def _update_turn(self, went_first: bool) -> None:

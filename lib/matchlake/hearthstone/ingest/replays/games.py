@@ -53,8 +53,8 @@ def read(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
         positions = [(game.number << STEP_BITS) + step for step in range(len(snapshots))]
         yield records(split, [json_line(snapshot) for snapshot in snapshots], position=positions)
         if not snapshots:
-            tally.notes.append(f"{place}: it ended before the first decision, so it has a result and no snapshots")
-        elif _has_unknown_winner(game.parts[-1]):
+            tally.notes.append(f"{place}: it ends before the player makes a decision, so it counts, with no snapshots")
+        if _has_unknown_winner(game.parts[-1]):
             tally.notes.append(f"{place}: no label, since it does not tell who won")
     if game is None:
         tally.left_out[source.name] = NO_GAME

@@ -10,7 +10,8 @@ from matchlake.intake.files.sources import Source
 
 # The client logs each packet twice: as it arrives (GameState), and as it is shown (PowerTaskList).
 LINE = re.compile(
-    r"(?:D (\d\d:\d\d:\d\d)\.\d+ )?(GameState|PowerTaskList)\.DebugPrint(Power|Game|Options)\(\) - +([^\r\n]{1,2000})"
+    r"(?:D (\d\d:\d\d:\d\d)\.\d+ )?"
+    r"(GameState|PowerTaskList)\.DebugPrint(Power|Game|Options|EntityChoices)\(\) - +([^\r\n]{1,2000})"
 )
 # By a packet's first word: the rest of its line, and what records it.
 PACKETS: dict[str, tuple[re.Pattern[str], Callable[..., None]]] = {
@@ -29,6 +30,9 @@ TURN_ENDS = re.compile(r"TAG_CHANGE .* tag=STEP value=MAIN_END")
 BLOCK_TYPE = re.compile(r"(?:BlockType|SubType)=(\w+)")
 BLOCK_ENTITY = re.compile(r"Entity=(.+?) (?:EffectCardId|BlockType|SubType)=")
 BLOCK_TARGET = re.compile(r" Target=(\d+|\[.*\])")
+MULLIGAN = re.compile(r"id=\d+ Player=(.+) TaskList=\d* ChoiceType=MULLIGAN")
+OFFERED_CARD = re.compile(r"Entities\[0]=.* player=([12])\b")
+UNNAMED = "UNKNOWN HUMAN PLAYER"
 ABOUT_GAME = re.compile(
     r"GameType=(?P<type>\w{1,40})|FormatType=(?P<format>\w{1,40})|BuildNumber=(?P<build>\d{1,9})"
     r"|PlayerID=(?P<id>\d), PlayerName=(?P<name>.+)"
@@ -78,6 +82,8 @@ def _record(recording: Recording, subject: str, message: str) -> bool:
     """False if the line is of a known kind, and lacks some of its fields."""
     if subject == "Options":
         recording.end_all_blocks()
+    elif subject == "EntityChoices":
+        _record_choice(recording, message)
     elif subject == "Game":
         _record_about_game(recording, message)
     elif tag := TAG.match(message):
@@ -97,6 +103,15 @@ def _record_about_game(recording: Recording, message: str) -> None:
         recording.build = int(about["build"])
     elif about:
         recording.name_player(about["id"], about["name"])
+
+
+def _record_choice(recording: Recording, message: str) -> None:
+    """An old log that ends in the mulligan has no other clue to whose a name is than the cards offered to it."""
+    if message.startswith("id="):
+        mulligan = MULLIGAN.match(message)
+        recording.choosing = mulligan[1] if mulligan and mulligan[1] != UNNAMED else None
+    elif recording.choosing and (card := OFFERED_CARD.match(message)):
+        recording.name_player(card[1], recording.choosing)
 
 
 def _record_packet(recording: Recording, message: str) -> bool:

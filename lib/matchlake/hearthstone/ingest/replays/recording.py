@@ -52,6 +52,8 @@ class Recording:
         # Each name's id, and by that id the players that the file says have the name.
         self.name_ids: dict[str, int] = {}
         self.players_named: defaultdict[int, set[int]] = defaultdict(set)
+        # The name of the player whose mulligan the log is listing.
+        self.choosing: str | None = None
         self._open_blocks: list[Any] = [self.tree]
         self._tags: list[tuple[int, int]] = []
 
