@@ -110,7 +110,7 @@ def test_an_old_log_tells_who_conceded_in_the_mulligan_by_the_cards_offered(tmp_
         "  Entities[0]=[id=10 zone=HAND player=2]",
     )
     offer = "".join(f"D 10:00:00.0 GameState.DebugPrintEntityChoices() - {line}\n" for line in choices)
-    assert [read(tmp_path, log)[1][0]["decision"] for log in (unnamed, unnamed + offer)] == [None, 1]
+    assert [[game["decision"] for game in read(tmp_path, log)[1]] for log in (unnamed, unnamed + offer)] == [[], [1]]
 
 
 def test_xml_gives_the_deck_the_moment_and_the_day_by_its_own_clock(tmp_path):
