@@ -26,13 +26,13 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
     assert run() == []
     assert [name for name in versions if lake.version(Table(name)) != versions[name]] == ["ops.runs"]
 
-    write(tmp_path / "in/2.json", card_games.snapshots(300, seed=2, first_id=10_000, game_ids=True))
+    write(tmp_path / "in/2.json", card_games.snapshots(500, seed=2, first_id=10_000, game_ids=True))
     assert run() == ["ingest done", "score done", "train done", "compare done", "score done"]
     second = registry.model_ids(lake, "hearthstone")[1]
     assert registry.pinned(lake, "hearthstone") == second
 
     # Only the games that the next model trains on are mislabelled, so it is judged on true labels and loses.
-    games = list(card_games.snapshots(300, seed=3, first_id=100_000, game_ids=True))
+    games = list(card_games.snapshots(500, seed=3, first_id=100_000, game_ids=True))
     ids = lake.spark.createDataFrame(
         [(name, 0, 0) for name in {s["game_id"] for s in games}],
         "game_id string, player_hero_card_id int, opponent_hero_card_id int",
