@@ -4,11 +4,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.classes import NAMES_BY_HERO
+from matchlake.hearthstone.features.extraction import SIDES
 from matchlake.hearthstone.tables import ACTIONS, GAME_LOGS, GAMES, SNAPSHOTS
 from matchlake.lake.derived.rollup import Rollup
 from matchlake.lake.lake import Lake
 
-SIDES = ("player", "opponent")
 SECONDS_A_DAY = 86_400
 
 

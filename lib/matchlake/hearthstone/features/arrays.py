@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+Columns = dict[str, np.ndarray]
+
 
 def nested_column(rows: pa.Table, name: str, *fields: str) -> pa.Array:
     """A column, or a field inside it: `nested_column(rows, "player", "hero", "hp")`."""

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from matchlake.hearthstone.features import extras, moves, standing
-from matchlake.hearthstone.features.arrays import nested_column, to_integers
+from matchlake.hearthstone.features.arrays import Columns, nested_column, to_integers
 from matchlake.hearthstone.features.cards import (
     ATTACK,
     BOARD,
@@ -63,7 +63,6 @@ SIGNATURE_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # Earlier or emptier states are too often alike in different games to get a signature.
 MIN_SIGNATURE_TURN = 5
 MIN_SIGNATURE_CARDS = 6
-Columns = dict[str, np.ndarray]
 
 
 def compute(snapshots: pa.Table) -> pa.Table:
@@ -190,6 +189,8 @@ def _difference_features(features: Columns) -> Columns:
     turns_to_win = (enemy_health - features["max_damage"]).clip(0) / (features["next_turn_damage"] + 1)
     turns_to_lose = health.clip(0) / (features["threat"] + 1)
     return leads | {
+        "player_health": health,
+        "opponent_health": enemy_health,
         "health_lead": health - enemy_health,
         "lethal_margin": features["max_damage"] - enemy_health,
         "lethal_next_turn_margin": features["max_damage"] + features["next_turn_damage"] - enemy_health,

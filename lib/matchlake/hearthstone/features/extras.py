@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.hearthstone.features.arrays import nested_column, parent_indices, to_integers
+from matchlake.hearthstone.features.arrays import Columns, nested_column, parent_indices, to_integers
 
-Columns = dict[str, np.ndarray]
 # These fields of a side's extras are features as they stand.
 PLAIN_FIELDS = ("secret_count", "weapon_attack", "overload_locked", "overload_owed", "hero_frozen", "hero_immune")
 

@@ -6,7 +6,8 @@ shares what is learnt of cards, mana and minions.
 
 import numpy as np
 
-Columns = dict[str, np.ndarray]
+from matchlake.hearthstone.features.arrays import Columns
+
 # The logistic member relies on these most.
 KEY_FEATURES = (
     "player_health",
@@ -38,8 +39,6 @@ def features(known: Columns) -> Columns:
     secret_lead = lead("secret_count")
     mana_in_play_lead = known["minion_cost_sum_lead"] + SECRET_MANA * secret_lead + weapon_mana_lead
     return {
-        "player_health": known["player_hp"] + known["player_armor"],
-        "opponent_health": known["opponent_hp"] + known["opponent_armor"],
         "crystals_lead": lead("crystals_all"),
         "resource_lead": known["cards_lead"] + secret_lead + weapon_lead + lead("quest_count") + lead("dormant_count"),
         "tempo_lead": mana_in_play_lead + known["spendable_mana"] - lead("overload_owed"),

@@ -57,6 +57,11 @@ def choose_members(logits: np.ndarray, labels: np.ndarray, parts: np.ndarray) ->
     return columns
 
 
+def log_losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row's."""
+    return np.logaddexp(0, logits) - logits * labels
+
+
 def _loss_and_misordering(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The log loss, and a number that falls as the AUC rises."""
-    return np.array([np.mean(np.logaddexp(0, logits) - logits * labels), -stats.rankdata(logits) @ labels])
+    return np.array([log_losses(logits, labels).mean(), -stats.rankdata(logits) @ labels])

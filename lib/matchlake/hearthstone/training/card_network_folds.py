@@ -14,6 +14,7 @@ from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.card_network import Weights
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.hearthstone.training.blending import log_losses
 from matchlake.hearthstone.training.sample import Sample
 from matchlake.lake.models.registry import pack
 
@@ -68,7 +69,7 @@ def _out_of_fold_losses(weights: Weights, encoder: FeatureEncoder, batch: Labell
     """Each row's log loss, under the network that did not see it."""
     logits_by_network = card_network.logits(weights, encoder, batch.snapshots)
     logits = logits_by_network[np.arange(len(batch)), batch.parts]
-    return np.logaddexp(0, logits) - logits * batch.labels
+    return log_losses(logits, batch.labels)
 
 
 def _member(weights: Weights, rows: int) -> Member:

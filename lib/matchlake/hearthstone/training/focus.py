@@ -56,7 +56,7 @@ def best_trial(held_out: pd.DataFrame, trials: int) -> int:
     losses = {}
     for trial in range(trials):
         logits = blending.out_of_fold(held_out[[trial]].to_numpy(), labels, parts)
-        losses[trial] = np.logaddexp(0, logits) - logits * labels
+        losses[trial] = blending.log_losses(logits, labels)
     by_group = pd.DataFrame(losses).groupby(held_out.group.to_numpy())
     sums, sizes = by_group.sum(), by_group.size()
     gains = [Mean.of(sums[0] - sums[trial], sizes) for trial in range(trials)]

@@ -61,9 +61,7 @@ def fit_linear(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, s
     """Logistic regression with the inverse L2 strength `C`. With `l1`, an L1 fit first selects the columns."""
     from sklearn.linear_model import LogisticRegression
 
-    mean = matrix.mean(axis=0)
-    scale = matrix.std(axis=0) + 0.05  # The constant keeps a rare card's column from being blown up to unit variance.
-    inputs = (matrix - mean) / scale
+    inputs, mean, scale = logistic.standardise(matrix)
 
     is_selected = np.ones(inputs.shape[1], bool)
     with warnings.catch_warnings(action="ignore"):  # Stopping short of convergence is part of the regularisation.

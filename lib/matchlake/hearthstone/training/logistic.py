@@ -39,10 +39,7 @@ def parameters(encoder: FeatureEncoder, rows_per_game: float) -> dict[str, Any]:
 def fit(matrix: np.ndarray, targets: np.ndarray, parameters: dict[str, Any]) -> tuple[bytes, np.ndarray]:
     """The weights to store, and each column's importance."""
     key_columns, turn_column, width = parameters["key_columns"], parameters["turn_column"], matrix.shape[1]
-    inputs = arcsinh_scale(matrix)
-    mean = inputs.mean(axis=0)
-    scale = inputs.std(axis=0) + 0.05  # The constant keeps a rare card's column from being blown up to unit variance.
-    inputs = (inputs - mean) / scale
+    inputs, mean, scale = standardise(arcsinh_scale(matrix))
     late_inputs = inputs[:, key_columns] * lateness(matrix[:, [turn_column]])
     inputs = np.hstack([inputs, late_inputs, np.ones((len(inputs), 1))], dtype=np.float32)
     fitted = _minimise_loss(inputs, targets.astype(np.float32), np.append(parameters["penalties"], 0))
@@ -58,6 +55,13 @@ def fit(matrix: np.ndarray, targets: np.ndarray, parameters: dict[str, Any]) -> 
         "turn_column": np.array(turn_column),
     }
     return pack(arrays), np.abs(fitted[:width])
+
+
+def standardise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The standardised matrix, and each column's mean and scale."""
+    mean = matrix.mean(axis=0)
+    scale = matrix.std(axis=0) + 0.05  # The constant keeps a rare card's column from being blown up to unit variance.
+    return (matrix - mean) / scale, mean, scale
 
 
 def _minimise_loss(inputs: np.ndarray, targets: np.ndarray, penalties: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from matchlake.lake.derived.lag import Lag, Results
 from matchlake.lake.tables import reader
+from matchlake.lake.tables.schema import Table
 from matchlake.lake.tables.version import TableVersion
 
 
@@ -58,12 +59,19 @@ def outdated_results(spark: SparkSession, lag: Lag, compared: DataFrame, results
 
 def up_to_date_target(spark: SparkSession, lag: Lag, stored: DataFrame) -> DataFrame:
     """The rows that catching up would store. `stored` are the target's, and may have columns of the user's."""
-    target = lag.derivation.target
-    rows = lag.derivation.derive(source_rows(spark, lag))
-    if set(stored.columns) - set(target.columns):
+    due = lag.derivation.derive(source_rows(spark, lag))
+    return with_datasets_replaced(lag.derivation.target, stored, lag.datasets, due)
+
+
+def with_datasets_replaced(target: Table, stored: DataFrame, datasets: list[str], due: DataFrame) -> DataFrame:
+    """The stored rows, with those that are due in place of these datasets'. The user's columns keep their values."""
+    if own_columns := [name for name in stored.columns if name not in target.columns]:
         own_values = stored.drop(*(name for name in target.columns if name not in target.key))
-        rows = rows.join(own_values.dropDuplicates(target.key), target.key, "left")
-    return stored.where(~F.col("dataset").isin(lag.datasets)).unionByName(rows, allowMissingColumns=True)
+        own_values = own_values.dropDuplicates(target.key).alias("own")
+        same_key = [F.col(f"due.{name}").eqNullSafe(F.col(f"own.{name}")) for name in target.key]
+        own = [F.col(f"own.`{name.replace('`', '``')}`") for name in own_columns]
+        due = due.alias("due").join(own_values, same_key, "left").select("due.*", *own)
+    return stored.where(~F.col("dataset").isin(datasets)).unionByName(due, allowMissingColumns=True)
 
 
 def up_to_date_results(spark: SparkSession, lag: Lag, results: TableVersion, stored: DataFrame) -> DataFrame:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from matchlake.lake.derived.changes import UNCHANGED, UNKNOWN, Changes, changes_since
+from matchlake.lake.derived.comparison import with_datasets_replaced
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.location import Location
 from matchlake.lake.spark.frames import spark_schema
@@ -59,14 +59,7 @@ def outdated_datasets(lake: "Lake", rollup: Rollup) -> list[str]:
 
 def up_to_date_rows(lake: "Lake", rollup: Rollup, datasets: list[str], stored: DataFrame) -> DataFrame:
     """The rows that a refresh would store. `stored` are the target's, and may have columns of the user's."""
-    target, rows = rollup.target, _compute(lake, rollup, datasets)
-    if own_columns := [name for name in stored.columns if name not in target.columns]:
-        own_values = stored.drop(*(name for name in target.columns if name not in target.key))
-        own_values = own_values.dropDuplicates(target.key).alias("own")
-        same_key = [F.col(f"due.{name}").eqNullSafe(F.col(f"own.{name}")) for name in target.key]
-        own = [F.col(f"own.`{name.replace('`', '``')}`") for name in own_columns]
-        rows = rows.alias("due").join(own_values, same_key, "left").select("due.*", *own)
-    return stored.where(~F.col("dataset").isin(datasets)).unionByName(rows)
+    return with_datasets_replaced(rollup.target, stored, datasets, _compute(lake, rollup, datasets))
 
 
 def refresh(lake: "Lake", rollup: Rollup) -> None:

@@ -49,9 +49,10 @@ def read(split: FileSplit, is_xml: bool, tally: Tally) -> Iterator[pa.Table]:
             tally.notes.append(f"{place}: {reason}")
             yield records(split, [json_line(f"game {game.number}")], position=[None], reason=[reason])
             continue
-        yield game_log(game.parts, _identity(game.parts), _first_snapshot_id(game.parts[0]), source.name)
+        of_game = _identity(game.parts)
+        yield game_log(game.parts, of_game, _first_snapshot_id(game.parts[0]), source.name)
         positions = [(game.number << STEP_BITS) + step for step in range(len(snapshots))]
-        yield records(split, [json_line(snapshot) for snapshot in snapshots], position=positions)
+        yield records(split, [json_line(snapshot | of_game) for snapshot in snapshots], position=positions)
         if not snapshots:
             tally.notes.append(f"{place}: it ends before the player makes a decision, so it counts, with no snapshots")
         if _has_unknown_winner(game.parts[-1]):
@@ -114,7 +115,7 @@ def _continues(earlier: Decisions, recording: Recording) -> bool:
 
 
 def _snapshots(parts: list[Decisions]) -> list[Record]:
-    """A game's snapshots, in the layout of the JSON files. An unfinished or drawn game has no label."""
+    """A game's snapshots, in the layout of the JSON files, but for the columns of `_identity`."""
     snapshots: list[Record] = []
     # A snapshot's id comes from its own recording, so it is the same whether or not the others are at hand.
     ids_used: dict[int, int] = {}
@@ -124,14 +125,11 @@ def _snapshots(parts: list[Decisions]) -> list[Record]:
             place = {"gamestate_id": first_id + ids_used.get(first_id, 0), "game_step": len(snapshots)}
             ids_used[first_id] = ids_used.get(first_id, 0) + 1
             snapshots.append(place | state)
-    if not snapshots:
-        return []
-    of_game = _identity(parts)
-    return [snapshot | of_game for snapshot in snapshots]
+    return snapshots
 
 
 def _identity(parts: list[Decisions]) -> Record:
-    """The columns that all of a game's snapshots share."""
+    """The columns that all of a game's snapshots share. An unfinished or drawn game has no label."""
     game_id = next((part.game_id for part in parts if part.game_id), None)
     started_at = parts[0].recording.started_at
     return {
