@@ -12,10 +12,10 @@ def run(lake: LakeFolder, output: Output = "table") -> Summary:
     lake.require_existing()
     rows = []
     for game in GAMES.values():
-        stored = lake.open(game.records.table)
-        for dataset in sorted(stored.datasets()):
-            if count := stored.count({"dataset": dataset}):
-                labelled = stored.count({"dataset": dataset}, not_null=game.records.label)
+        tables = [(lake.open(records.table), records.label) for records in game.formats]
+        for dataset in sorted({dataset for stored, _ in tables for dataset in stored.datasets()}):
+            if count := sum(stored.count({"dataset": dataset}) for stored, _ in tables):
+                labelled = sum(stored.count({"dataset": dataset}, not_null=label) for stored, label in tables)
                 rows.append({"game": game.name, "dataset": dataset, "rows": count, "labelled": labelled})
     text = tabulate(rows, "keys", disable_numparse=True) or "There are no datasets yet."
     return Summary(text, {"datasets": rows}).printed_as(output)

@@ -1,17 +1,29 @@
+from typing import Annotated
+
+import typer
+
 from matchlake.command.launch import launch
-from matchlake.command.options import Datasets, ModelId, Patches
+from matchlake.command.options import Datasets, ModelId, Output, Patches
 from matchlake.dota.tables import GAME
 from matchlake.dota.training.evaluation import evaluate
+from matchlake.dota.training.seen import UPDATE_MATCHES
 from matchlake.lake.lake import Lake
 from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
 
-def run(lake: Lake, dataset: Datasets, patch: Patches = None, model: ModelId = None) -> Summary:
-    """Measure a model on later matches than it was trained on, beside pick-rate baselines."""
+def run(
+    lake: Lake,
+    dataset: Datasets,
+    patch: Patches = None,
+    model: ModelId = None,
+    update_every: Annotated[int, typer.Option(min=0, help="Matches between updates; 0 for none.")] = UPDATE_MATCHES,
+    output: Output = "table",
+) -> Summary:
+    """Walk forward through later matches than a model was trained on, and measure it frozen, fresh and updated."""
     with writing(lake, "dota evaluate", dataset):
-        return evaluate(lake, dataset, patch, registry.use(lake, GAME, model, dataset))
+        return evaluate(lake, dataset, patch, registry.use(lake, GAME, model, dataset), update_every).printed_as(output)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def run(
     suite: Suite = None,
     replace: Replace = False,
 ) -> Summary:
-    """Store drafts, heroes, teams and patches from JSON, CSV or Parquet files, or Delta tables."""
+    """Store drafts, public matches, heroes, teams and patches from JSON, CSV or Parquet files, or Delta tables."""
     check_dataset_name(dataset)
     files = find(paths, MATCH_FILES.kinds, lake)
     validity = suites.load("dota_validity", suite)

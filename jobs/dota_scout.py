@@ -3,10 +3,10 @@ from typing import Annotated
 import typer
 
 from matchlake.command.launch import launch
-from matchlake.command.options import ModelId, Output, Top
-from matchlake.dota.analysis.scouting import TeamStats, scout
+from matchlake.command.options import Output, Patches, Top
+from matchlake.dota.analysis.scouting import scout
 from matchlake.dota.heroes import Roster, team_names
-from matchlake.dota.tables import GAME
+from matchlake.dota.tables import GAME, MATCHES
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.summary import Summary
@@ -14,16 +14,23 @@ from matchlake.lake.summary import Summary
 
 def run(
     lake: LakeFolder,
-    team: Annotated[list[str], typer.Argument(help="A team's name, the start of it, or its id.")],
+    team: Annotated[list[str], typer.Argument(help="A team's name, the start of it, its tag, or its id.")],
+    patch: Patches = None,
+    dataset: Annotated[list[str] | None, typer.Option(help="Only this dataset; may be given more than once.")] = None,
     top: Top = 8,
-    model: ModelId = None,
+    model: Annotated[str | None, typer.Option(help="Only the datasets that this model was trained on.")] = None,
     output: Output = "table",
 ) -> Summary:
-    """Show what a team picks, bans, opens with and has banned against it, as of the model's training."""
-    stats = TeamStats.load(registry.use(lake, GAME, model))
+    """Show a team's latest results, and what it picks, bans, opens with and has banned against it."""
+    lake.require_existing()
+    if model and not dataset:
+        dataset = registry.load(lake, GAME, model).manifest["datasets"]
+    else:
+        lake.require(MATCHES, dataset or [])
     teams = team_names(lake)
-    team_id = teams.find(" ".join(team))
-    return scout(stats, team_id, teams, Roster.of(lake).names, top).printed_as(output)
+    return scout(lake, teams.find(" ".join(team)), (teams, Roster.of(lake).names), dataset, patch, top).printed_as(
+        output
+    )
 
 
 if __name__ == "__main__":

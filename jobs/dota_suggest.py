@@ -1,26 +1,23 @@
-import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from matchlake.command.launch import launch
-from matchlake.command.options import ModelId, Output, Top
+from matchlake.command.options import Level, MetaDatasets, ModelId, Output, Questions, Top
 from matchlake.dota.analysis.advice import Adviser
-from matchlake.dota.analysis.answers import suggest_for_draft, suggest_for_file
-from matchlake.dota.analysis.draft_requests import DraftOptions
-from matchlake.dota.heroes import Roster, team_names
-from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.tables import GAME
-from matchlake.intake.files.finding import one_file
-from matchlake.intake.files.streams import read_all
+from matchlake.dota.analysis.answers import read_questions, suggest_for_draft, suggest_for_file
+from matchlake.dota.analysis.draft_requests import DraftOptions, Request
+from matchlake.dota.analysis.odds import Oddsmaker
+from matchlake.dota.heroes import team_names
+from matchlake.dota.names import Names
+from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
-from matchlake.lake.models import registry
 from matchlake.lake.summary import Summary
 
 
 def run(
     lake: LakeFolder,
-    allies: Annotated[str, typer.Option(help="Your picks, by name or id, with commas between.")] = "",
+    allies: Annotated[str, typer.Option(help="Your picks, by name, nickname or id, with commas between.")] = "",
     enemies: Annotated[str, typer.Option(help="The enemy's picks.")] = "",
     bans: Annotated[str, typer.Option(help="Both teams' bans.")] = "",
     draft: Annotated[
@@ -30,19 +27,29 @@ def run(
     role: Annotated[str | None, typer.Option(help="Only heroes with this role, such as Support.")] = None,
     team: Annotated[str | None, typer.Option(help="The team that chooses, by name or id.")] = None,
     opponent: Annotated[str | None, typer.Option(help="The team that it faces.")] = None,
-    file: Annotated[str | None, typer.Option(help="Many questions, a JSON line each; - for standard input.")] = None,
+    by: Annotated[Literal["choice", "win"], typer.Option(help="What is likely to be chosen, or what wins.")] = "choice",
+    level: Level = None,
+    file: Questions = None,
+    dataset: MetaDatasets = None,
     top: Top = 10,
     model: ModelId = None,
     output: Output = "table",
 ) -> Summary:
-    """Rank the heroes by how likely they are to be chosen next. That is not how likely they are to win."""
+    """Rank the heroes by how likely they are to be chosen next, or by the chance of winning that they add."""
     options = DraftOptions(allies, enemies, bans, draft, ban, team, opponent)
     options.check(has_file=bool(file))
-    adviser = Adviser(DraftModel.load(registry.use(lake, GAME, model)), Roster.of(lake))
+    if level and by != "win":
+        raise UsageError("--level is for --by win")
+    teams = team_names(lake) if team or opponent else Names("team", {})
+    requests = read_questions(file, Request) if file else {0: options.request(teams)}
+    adviser: Adviser | Oddsmaker
+    if by == "win":
+        adviser = Oddsmaker.of(lake, model, dataset, level, requests.values())
+    else:
+        adviser = Adviser.of(lake, model, dataset)
     if file:
-        content = sys.stdin.buffer.read() if file == "-" else read_all(one_file(file))
-        return suggest_for_file(adviser, content, top, role, output)
-    return suggest_for_draft(adviser, options, team_names(lake), top, role, output)
+        return suggest_for_file(adviser, requests, top, role, output)
+    return suggest_for_draft(adviser, requests[0], teams, top, role, output)
 
 
 if __name__ == "__main__":

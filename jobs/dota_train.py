@@ -17,7 +17,7 @@ def run(
     patch: Patches = None,
     seed: Seed = 0,
 ) -> Summary:
-    """Train hero embeddings and a draft model, and measure them on the newest matches."""
+    """Train hero embeddings, a draft model and win chances, and measure them on the newest matches."""
     with writing(lake, "dota train", dataset):
         return train(lake, dataset, patch, recipe, seed)
 

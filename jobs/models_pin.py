@@ -12,7 +12,7 @@ def run(lake: Lake, model_id: ModelArgument, dataset: AnyDataset = None) -> Summ
     lake.require_existing()
     with writing(lake, "models pin"):
         model = registry.find(lake, model_id)
-        if dataset:
+        if dataset and not GAMES[model.game].count_records(lake, dataset):
             lake.require(GAMES[model.game].records.table, [dataset])
         datasets = [dataset] if dataset else _datasets_meant(lake, model)
         publishing.pin_for(lake, model.game, datasets, model.id)

@@ -2,6 +2,7 @@ from matchlake.command.launch import launch
 from matchlake.command.options import AnyDataset, AnyGame, Replace, Suite
 from matchlake.game import Game
 from matchlake.games import games_named, games_with
+from matchlake.intake.format import Format
 from matchlake.intake.quarantine import QUARANTINE
 from matchlake.intake.request import Request
 from matchlake.intake.retry import quarantined_sources
@@ -22,24 +23,33 @@ def run(
     lake.require_existing()
     games = games_with(lake, dataset, game) if dataset else games_named(game)
     with writing(lake, "quarantine retry", dataset) as this:
-        due = [(game, name) for game in games for name in _datasets(lake, game) if dataset in (None, name)]
-        if suite and len({game.name for game, _ in due}) > 1:
+        due = [
+            (game, records, name)
+            for game in games
+            for records in game.formats
+            for name in _datasets(lake, records)
+            if dataset in (None, name)
+        ]
+        if suite and len({game.name for game, *_ in due}) > 1:
             raise UsageError("a suite is for one game; say which with --game")
-        summaries = [_retry(lake, game, name, suite, replace) for game, name in due]
+        summaries = [_retry(lake, game, records, name, suite, replace) for game, records, name in due]
         totals = {count: sum(summary.details[count] for summary in summaries) for count in COUNTS}
         this.details = dict(totals)
     return Summary("\n".join(summary.text for summary in summaries) or "Nothing is in quarantine.", totals)
 
 
-def _datasets(lake: Lake, game: Game) -> list[str]:
-    return sorted(lake.read_arrow(QUARANTINE, ["dataset"], game=game.name)["dataset"].unique().to_pylist())
+def _datasets(lake: Lake, records: Format) -> list[str]:
+    rows = lake.read_arrow(QUARANTINE, ["dataset", "meant_for"], game=records.game).to_pylist()
+    return sorted({row["dataset"] for row in rows if row["meant_for"] == records.meant_for})
 
 
-def _retry(lake: Lake, game: Game, dataset: str, suite: str | None, replace: bool) -> Summary:
+def _retry(lake: Lake, game: Game, records: Format, dataset: str, suite: str | None, replace: bool) -> Summary:
     validity = suites.without(suites.load(f"{game.name}_validity", suite), REJECTED_SHARE)
-    sources, gone = quarantined_sources(lake, game.records, dataset)
+    sources, gone = quarantined_sources(lake, records, dataset)
     if sources:
-        summary = game.ingest(lake, Request(dataset, sources, validity, replace, is_retry=True))
+        summary = game.ingest(
+            lake, Request(dataset, sources, validity, replace, is_retry=True, meant_for=records.meant_for)
+        )
     else:
         summary = Summary(f"{dataset}: nothing to judge", dict.fromkeys(COUNTS, 0))
     notes = [f"  {name} is gone, so its games stay in quarantine" for name in gone]

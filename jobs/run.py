@@ -29,6 +29,7 @@ def run(
         return summary_of(steps, output)
     for schedule in schedules:
         schedule.send_alerts()  # Also first, or a run that is always killed would never send any.
+        schedule.download()
     try:
         _take_steps(lake, schedules)
     except MatchlakeError as error:

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from matchlake.command.commands import COMMANDS, job_of
-from matchlake.games import DERIVATIONS, ROLLUPS
+from matchlake.games import DERIVATIONS, DIGESTS, ROLLUPS
 from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
 from matchlake.hearthstone.scoring import predictions as scoring
 from matchlake.hearthstone.tables import GAME
@@ -32,7 +32,7 @@ class Lake(lakes.Lake):
     """The lake at this URI; by default $MATCHLAKE_LAKE, else ./lake. Without a session, it starts one when needed."""
 
     def __init__(self, uri: "str | os.PathLike[str] | None" = None, spark: SparkSession | None = None) -> None:
-        super().__init__(uri, spark, DERIVATIONS, ROLLUPS)
+        super().__init__(uri, spark, DERIVATIONS, ROLLUPS, DIGESTS)
 
 
 def run(lake: Lake, command: str, **options: Any) -> Summary:

@@ -10,9 +10,12 @@ from matchlake.intake.datasets import check_dataset_name
 from matchlake.intake.format import Format
 from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.derived.digest import Digest
 from matchlake.lake.derived.rollup import Rollup
+from matchlake.lake.folder import LakeFolder
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
+from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
 from matchlake.quality.suites import Suite
@@ -70,7 +73,8 @@ class Feed(Section, kw_only=True):
         """The address that `fetch` asks, if this feed fetches at all."""
         return None
 
-    def fetch_new(self, lake: Lake, suite: Suite) -> Summary:
+    def download(self, lake: Lake) -> Callable[[Suite], Summary]:
+        """Call it without the lock. It gives the step that stores what came, or that raises what went wrong."""
         raise NotImplementedError
 
     def ingest(self, lake: Lake, request: Request) -> Summary:
@@ -86,6 +90,17 @@ class Feed(Section, kw_only=True):
     def train(self, lake: Lake) -> Summary:
         raise NotImplementedError
 
+    def can_watch(self, model: StoredModel) -> bool:
+        """Whether the model is of the game's main records, so that the observer can judge it."""
+        return True
+
+    def reason_to_update(self, lake: Lake, model: StoredModel) -> str | None:
+        """Why the model should be trained further now, if this game's can be."""
+        return None
+
+    def update(self, lake: Lake, model: StoredModel) -> Summary:
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Game:
@@ -97,14 +112,24 @@ class Game:
     # What its games are made of, and what a row of its source table is, both in the plural.
     items: str
     rows: str
+    # Any further kinds of record that `ingest` takes, each with a table of its own.
+    other_records: tuple[Format, ...] = ()
     # Any tables that hold rows of a dataset, beside the source and what is derived from it.
     side_tables: tuple[Table, ...] = ()
     rollups: tuple[Rollup, ...] = ()
+    digests: tuple[Digest, ...] = ()
     # Where the game keeps a dataset's files beside its tables, if it does.
     dataset_folder: Callable[[Lake, str], Location] | None = None
+
+    @property
+    def formats(self) -> list[Format]:
+        return [self.records, *self.other_records]
+
+    def count_records(self, lake: LakeFolder, dataset: str) -> int:
+        return sum(lake.count(records.table, dataset=dataset) for records in self.formats)
 
     @property
     def dataset_tables(self) -> list[Table]:
         """The game's tables that hold a dataset, each before the one that it is computed from."""
         derived = [*(rollup.target for rollup in self.rollups), *self.derivation.results, self.derivation.target]
-        return [*self.side_tables, *derived, self.derivation.source]
+        return [*self.side_tables, *derived, *(records.table for records in self.formats)]

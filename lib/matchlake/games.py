@@ -10,6 +10,7 @@ from matchlake.lake.folder import LakeFolder
 GAMES = {game.name: game for game in (HEARTHSTONE, DOTA)}
 DERIVATIONS = [game.derivation for game in GAMES.values()]
 ROLLUPS = [rollup for game in GAMES.values() for rollup in game.rollups]
+DIGESTS = [digest for game in GAMES.values() for digest in game.digests]
 
 
 def games_named(name: str | None) -> list[Game]:
@@ -24,7 +25,7 @@ def games_with(lake: LakeFolder, dataset: str, name: str | None) -> list[Game]:
     holders = [
         game
         for game in games_named(name)
-        if lake.count(game.records.table, dataset=dataset) or lake.count(FILES, game=game.name, dataset=dataset)
+        if game.count_records(lake, dataset) or lake.count(FILES, game=game.name, dataset=dataset)
     ]
     if not holders:
         raise UsageError(f"there is no dataset {dataset!r}; see `matchlake datasets list`")

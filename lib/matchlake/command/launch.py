@@ -90,10 +90,10 @@ def _open_lake(kind: type[LakeFolder], uri: str | None) -> LakeFolder:
     """A job that asks only for a LakeFolder is spared importing Spark and the games."""
     if kind is LakeFolder:
         return LakeFolder(uri)
-    from matchlake.games import DERIVATIONS, ROLLUPS
+    from matchlake.games import DERIVATIONS, DIGESTS, ROLLUPS
     from matchlake.lake.lake import Lake
 
-    return Lake(uri, None, DERIVATIONS, ROLLUPS)
+    return Lake(uri, None, DERIVATIONS, ROLLUPS, DIGESTS)
 
 
 def _stop_spark(code: int) -> None:

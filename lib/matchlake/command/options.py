@@ -11,6 +11,17 @@ Datasets = Annotated[list[str], typer.Option("--dataset", help="A dataset; may b
 References = Annotated[list[str], typer.Option("--against", help="The reference dataset; may be given more than once.")]
 ModelId = Annotated[str | None, typer.Option("--model", help="A model id. Default: the current model.")]
 Patches = Annotated[list[str] | None, typer.Option("--patch", help="Only these patches.")]
+MetaDatasets = Annotated[
+    list[str] | None,
+    typer.Option("--dataset", help="Read only this dataset's matches, and use its model. Default: all."),
+]
+Level = Annotated[
+    Literal["public", "league"] | None,
+    typer.Option(help="Whose chances. Default: league if teams are named, else public, as far as the model has both."),
+]
+Questions = Annotated[
+    str | None, typer.Option("--file", help="Many questions, a JSON line each; - for standard input.")
+]
 Output = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
 Top = Annotated[int, typer.Option(min=1, help="How many heroes to list.")]
 ModelArgument = Annotated[str, typer.Argument(help="A model id, from `matchlake models list`.")]

@@ -3,23 +3,29 @@
 The steps import what they use when they are taken, so that a run with nothing due starts quickly.
 """
 
-from datetime import date
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
+from matchlake.dota import reading
+from matchlake.dota.analysis import team_ratings
 from matchlake.dota.ingest import load
-from matchlake.dota.tables import GAME, MATCHES, PICKS_BANS
-from matchlake.game import Feed, Game, Retrain, Section
+from matchlake.dota.ingest.fetch import Download
+from matchlake.dota.ingest.fetch_options import Fetch
+from matchlake.dota.model.draft_model import DraftModel
+from matchlake.dota.tables import GAME, MATCHES, PICKS_BANS, TEAM_RATINGS
+from matchlake.dota.training import seen
+from matchlake.game import Feed, Game, Retrain
 from matchlake.intake.request import Request
 from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.derived.digest import Digest
 from matchlake.lake.lake import Lake
+from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.quality.suites import Suite
 
 if TYPE_CHECKING:
-    from matchlake.dota.ingest.opendota import Client
-    from matchlake.dota.ingest.routes import Scope
     from matchlake.quality.observer import Observer
 
 
@@ -27,48 +33,29 @@ class DotaRetrain(Retrain, kw_only=True):
     recipe: Literal["default", "blog"] = "default"
 
 
-class Fetch(Section, kw_only=True):
-    patches: list[str] = msgspec.field(default_factory=list)
-    since: date | None = None
-    until: date | None = None
-    leagues: list[int] = msgspec.field(default_factory=list)
-    teams: list[int] = msgspec.field(default_factory=list)
-    route: Literal["explorer", "matches"] = "explorer"
-    # None for the public service.
-    api_url: str | None = None
-
-    def __post_init__(self) -> None:
-        # Each refuses a mistake, which should show before a run begins.
-        self.scope()
-        self.client()
-
-    def scope(self) -> "Scope":
-        from matchlake.dota.ingest.routes import Scope
-
-        return Scope.of(self.patches, self.since, self.until, self.leagues, self.teams)
-
-    def client(self) -> "Client":
-        from matchlake.dota.ingest.opendota import PUBLIC_URL, Client
-
-        return Client(self.api_url or PUBLIC_URL)
-
-
 class DotaFeed(Feed, kw_only=True):
     apply_step = "check"
     quarantine_window = 200
 
+    # In matches; 0 for never.
+    update_every: Annotated[int, msgspec.Meta(ge=0)] = seen.UPDATE_MATCHES
     fetch: Fetch | None = None
     retrain: DotaRetrain | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Updates wait while a contest is open, so it must end by the time that the next is due.
+        if self.retrain and self.retrain.recipe == "default" and self.update_every:
+            longest = max(self.update_every, self.retrain.min_test_games)
+            self.retrain.max_test_games = min(self.retrain.max_test_games, longest)
 
     @property
     def service(self) -> str | None:
         return self.fetch.client().url if self.fetch else None
 
-    def fetch_new(self, lake: Lake, suite: Suite) -> Summary:
-        from matchlake.dota.ingest.fetch import fetch
-
+    def download(self, lake: Lake) -> Callable[[Suite], Summary]:
         assert self.fetch is not None
-        return fetch(lake, self.fetch.client(), self.fetch.scope(), self.dataset, self.fetch.route, suite)
+        return Download.run(lake, self.fetch, self.dataset).store
 
     def ingest(self, lake: Lake, request: Request) -> Summary:
         return load.ingest(lake, request)
@@ -79,15 +66,30 @@ class DotaFeed(Feed, kw_only=True):
         return DotaObserver(lake)
 
     def count_labelled(self, lake: Lake) -> int:
-        if len(set(self.training_datasets)) == 1:
-            return lake.count(MATCHES, dataset=self.dataset)
-        return len(lake.read_arrow(MATCHES, ["match_id"], dataset=self.training_datasets)["match_id"].unique())
+        return reading.count_matches(lake, self.training_datasets)
 
     def train(self, lake: Lake) -> Summary:
         from matchlake.dota.training.train import train
 
         retrain = self.retrain or DotaRetrain()
         return train(lake, self.training_datasets, None, retrain.recipe, retrain.seed, scheduled=True)
+
+    def can_watch(self, model: StoredModel) -> bool:
+        return DraftModel.is_in(model)
+
+    def reason_to_update(self, lake: Lake, model: StoredModel) -> str | None:
+        return seen.reason_to_update(lake, model, self._update_datasets(lake, model), self.update_every)
+
+    def update(self, lake: Lake, model: StoredModel) -> Summary:
+        from matchlake.dota.training.update import update
+
+        seed = self.retrain.seed if self.retrain else 0
+        return update(lake, model, self._update_datasets(lake, model), seed, scheduled=True)
+
+    def _update_datasets(self, lake: Lake, model: StoredModel) -> list[str]:
+        """Its own, and those that the model's public matches are from."""
+        datasets = dict.fromkeys([*self.training_datasets, *seen.public_datasets(model)])
+        return [dataset for dataset in datasets if DOTA.count_records(lake, dataset)]
 
 
 DOTA = Game(
@@ -104,5 +106,7 @@ DOTA = Game(
     feed=DotaFeed,
     items="heroes",
     rows="matches",
+    other_records=(load.PUBLIC_FILES,),
+    digests=(Digest(TEAM_RATINGS, MATCHES, team_ratings.compute),),
     dataset_folder=load.inbox_of,
 )

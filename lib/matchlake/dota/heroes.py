@@ -1,58 +1,17 @@
-"""The names and roles of heroes and the names of teams, and finding either by what a person types."""
+"""The names and roles of heroes, and the names of teams, as the lake has them."""
 
-import difflib
-import re
-import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
-from matchlake.dota.tables import HEROES, TEAMS
+from matchlake.dota.names import Names, normalised, words
+from matchlake.dota.nicknames import NICKNAMES
+from matchlake.dota.tables import HEROES, OWN_NICKNAMES, TEAMS
 from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
 
 ROLE_COLOURS = {"support": "blue", "carry": "red", "both": "purple", "neither": "grey"}
-MAX_CANDIDATES_SHOWN = 8
-MAX_GUESSES = 3
-
-
-@dataclass(frozen=True)
-class Names:
-    """The names of heroes or of teams, by id. `kind` says which, for messages."""
-
-    kind: str
-    names: dict[int, str]
-
-    def __getitem__(self, id_: int) -> str:
-        return self.names.get(id_) or f"{self.kind} {id_}"
-
-    def find(self, text: str) -> int:
-        """The id that `text` means: an id, a name in any case and spacing, or a prefix that only one name has."""
-        query = normalised(text)
-        names = {id_: normalised(name) for id_, name in self.names.items()}
-        candidates = [id_ for id_, name in names.items() if name == query]
-        # A team's name may be a number, but a known id comes first.
-        if query.isdecimal() and (int(query) in names or not candidates):
-            return int(query)
-        if query and not candidates:
-            candidates = [id_ for id_, name in names.items() if name.startswith(query)]
-
-        if not candidates:
-            raise UsageError(f"no {self.kind} is named {text!r}; {self._hint(query, names)}")
-        if len(candidates) > 1:
-            choices = ", ".join(f"{self[id_]} ({id_})" for id_ in candidates[:MAX_CANDIDATES_SHOWN])
-            raise UsageError(f"{text!r} could be {choices}; give more of the name, or the id")
-        return candidates[0]
-
-    def _hint(self, query: str, names: dict[int, str]) -> str:
-        """Offer the names that are spelt like the query, and then those that contain it."""
-        close_names = difflib.get_close_matches(query, names.values(), MAX_GUESSES, cutoff=0.6)
-        guesses = []
-        for close_name in close_names:
-            guesses += [self[id_] for id_, name in names.items() if name == close_name]
-        if len(query) > 2:
-            guesses += [self[id_] for id_, name in names.items() if query in name and name not in close_names]
-        if not guesses:
-            return f"give its id, or ingest a list of {self.kind} names"
-        return f"did you mean {' or '.join(guesses[:MAX_GUESSES])}?"
+INTERNAL_PREFIX = "npc_dota_hero_"
 
 
 @dataclass(frozen=True)
@@ -65,8 +24,12 @@ class Roster:
     @classmethod
     def of(cls, lake: LakeFolder) -> "Roster":
         heroes = lake.read_records(HEROES)
-        names = Names("hero", {hero["hero_id"]: hero["name"] or "" for hero in heroes})
+        own_nicknames = {normalised(row["nickname"]): row["hero"] or "" for row in lake.read_records(OWN_NICKNAMES)}
+        names = hero_names(heroes, own_nicknames)
         return cls(names, {hero["hero_id"]: hero["roles"] or [] for hero in heroes})
+
+    def hero_id(self, id_or_name: int | str) -> int:
+        return id_or_name if isinstance(id_or_name, int) else self.names.find(id_or_name)
 
     def role(self, hero: int) -> str:
         """Whether the hero is a `carry`, a `support`, `both` or `neither`."""
@@ -89,11 +52,24 @@ class Roster:
         return heroes
 
 
+def hero_names(heroes: list[dict[str, Any]], own_nicknames: dict[str, str]) -> Names:
+    """From rows of `dota.heroes`. A hero also goes by its initials, its internal name, and its common nicknames."""
+    names = {hero["hero_id"]: hero["name"] or "" for hero in heroes}
+    nicknames = {normalised(name): of_hero for name, of_hero in NICKNAMES.items()}
+    aliases = defaultdict(set)
+    for hero in heroes:
+        name, internal_name = names[hero["hero_id"]], hero["internal_name"] or ""
+        initials = "".join(word[0] for word in words(name)) if len(words(name)) > 1 else ""
+        others = [initials, internal_name, internal_name.removeprefix(INTERNAL_PREFIX)]
+        for alias in [*others, *nicknames.get(normalised(name), [])]:
+            aliases[normalised(alias)].add(hero["hero_id"])
+    return Names("hero", names, dict(aliases), own_nicknames)
+
+
 def team_names(lake: LakeFolder) -> Names:
+    """A team also goes by its tag."""
     teams = lake.read_records(TEAMS)
-    return Names("team", {team["team_id"]: team["name"] or "" for team in teams})
-
-
-def normalised(name: str) -> str:
-    """Only the letters and digits, without case or accents."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()
+    tags = defaultdict(set)
+    for team in teams:
+        tags[normalised(team["tag"] or "")].add(team["team_id"])
+    return Names("team", {team["team_id"]: team["name"] or "" for team in teams}, dict(tags))

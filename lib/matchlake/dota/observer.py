@@ -5,17 +5,21 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.dota import reading
 from matchlake.dota.analysis import shift
+from matchlake.dota.model import walk
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.selection import collect_drafts, select
+from matchlake.dota.model.history import RECENT_MATCHES
+from matchlake.dota.selection import holding, select
 from matchlake.dota.tables import MATCHES
 from matchlake.dota.training import metrics
-from matchlake.dota.training.evaluation import is_later_than, trained_ids
+from matchlake.dota.training.seen import last_trained_id, trained_ids
 from matchlake.lake.derived.arrivals import Arrivals
 from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.spark.frames import collect_arrow
 from matchlake.quality.drift import GameTerms
 from matchlake.quality.observer import Metric, NewRows, Observer, Outcomes, Size
 from matchlake.quality.profile import Profile
@@ -50,6 +54,7 @@ class DotaObserver(Observer):
         return matches.orderBy(F.desc("match_id")).limit(shift.PROFILED_MATCHES)
 
     def test_rows(self, datasets: Sequence[str], champion: StoredModel, challenger: StoredModel) -> DataFrame:
+        datasets = holding(self.lake, MATCHES, datasets)
         matches = self._new_to(challenger, select(self.lake, datasets), datasets)
         return self._not_trained_on(matches, champion).localCheckpoint(eager=False)
 
@@ -61,9 +66,16 @@ class DotaObserver(Observer):
         return shift.profile_of(rows, known)
 
     def outcomes(self, rows: DataFrame, model: StoredModel) -> Outcomes:
-        drafts = collect_drafts(rows)
-        buckets = pd.util.hash_array(drafts.match_id) % BUCKETS
-        sums = metrics.sums_by_match(DraftModel.load(model), drafts)
+        """Each match is predicted as `dota evaluate` does it: with fresh rates, from earlier matches alone."""
+        newest = collect_arrow(rows.orderBy(F.desc("match_id")).limit(reading.MAX_MATCHES))
+        asked = reading.drafts_of(newest)
+        datasets = [*newest["dataset"].unique().to_pylist(), *model.manifest["datasets"]]
+        draft_model = DraftModel.load(model)
+        stored = reading.read_drafts(self.lake, datasets, newest=len(asked) + RECENT_MATCHES)
+        drafts = asked.union(draft_model.recent).union(stored)
+        asked_rows = np.flatnonzero(np.isin(drafts.match_id, asked.match_id))
+        sums = metrics.sums_by_match(walk.fresh(draft_model, drafts, asked_rows))
+        buckets = pd.util.hash_array(drafts.match_id[asked_rows]) % BUCKETS
         return sums.assign(bucket=buckets.astype(np.int64), bin=0).groupby(["bucket", "bin"]).sum()
 
     def figures(self, outcomes: Outcomes) -> dict[str, float]:
@@ -87,3 +99,7 @@ class DotaObserver(Observer):
         if ids is None:
             return matches.where(is_later_than(model))
         return matches.join(F.broadcast(self.lake.to_spark(pa.table({"match_id": ids}))), "match_id", "left_anti")
+
+
+def is_later_than(model: StoredModel) -> Column:
+    return F.col("match_id") > last_trained_id(model)

@@ -1,6 +1,7 @@
 """Names of the game's patches, such as 7.35 or 7.35b."""
 
 import re
+import string
 
 PATCH = re.compile(r"[0-9]+\.[0-9]+[a-z]?")
 
@@ -11,3 +12,8 @@ def patch_name(patch: str | float) -> str:
     if re.fullmatch(r"[0-9](\.[0-9]{1,2})?([eE]\+0+)?", text):
         return f"{float(text):.2f}"
     return text
+
+
+def version_of(patch: str) -> str:
+    """7.35b is a part of 7.35."""
+    return patch.rstrip(string.ascii_lowercase)

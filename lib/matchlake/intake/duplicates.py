@@ -27,7 +27,8 @@ class Resolution:
 
 
 def content_hash(record_format: Format) -> Column:
-    return F.xxhash64(*record_format.content).alias("content")
+    columns = [F.sort_array(name) if name in record_format.unordered else name for name in record_format.content]
+    return F.xxhash64(*columns).alias("content")
 
 
 def has_repeated_key(batch: Batch) -> bool:

@@ -54,6 +54,10 @@ class Format:
     assemble: Callable[["Batch"], list[Source]] | None = None
     # A parser that rejects more, if the batch as a whole has shown the need. The files are then read again.
     stricter_parser: Callable[[Lake, Tally], Parser | None] | None = None
+    # The columns of content that are lists whose order means nothing.
+    unordered: tuple[str, ...] = ()
+    # In a game with several formats, all but its main one mark their records in quarantine with this.
+    meant_for: str | None = None
 
     @property
     def id(self) -> str:

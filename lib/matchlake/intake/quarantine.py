@@ -10,6 +10,8 @@ from pyspark.sql import functions as F
 
 from matchlake.intake import ledger, mending
 from matchlake.intake.batch import Batch
+from matchlake.intake.format import Format
+from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
 
 QUARANTINE = Table("ops.quarantine")
@@ -32,7 +34,7 @@ def add(batch: Batch, turned_down: Sequence[DataFrame]) -> DataFrame | None:
     if not has_rejects and not may_be_outdated:
         return None
 
-    rejected, stored = _rejected(batch, turned_down), lake.scan(QUARANTINE, **context)
+    rejected, stored = _rejected(batch, turned_down), of_format(lake, batch.format, batch.dataset)
     gone = mending.count_gone(batch, rejected, ledger.read_before(batch))
     outdated = None
     if may_be_outdated:
@@ -41,9 +43,16 @@ def add(batch: Batch, turned_down: Sequence[DataFrame]) -> DataFrame | None:
         ).localCheckpoint()
     if has_rejects:
         new = _lacking_from(rejected, stored) if len(earlier) else rejected
-        constants = {name: F.lit(value) for name, value in (context | {"run_id": lake.run.id}).items()}
+        values = context | {"run_id": lake.run.id, "meant_for": batch.format.meant_for}
+        constants = {name: F.lit(value).cast("string") for name, value in values.items()}
         lake.writer(QUARANTINE).append(new.withColumns(constants | {"gone_from_file": mending.for_its_file(gone)}))
     return None if outdated is None or outdated.isEmpty() else outdated
+
+
+def of_format(lake: Lake, record_format: Format, dataset: str) -> DataFrame:
+    """The dataset's rows in quarantine that this format rejected."""
+    rows = lake.scan(QUARANTINE, game=record_format.game, dataset=dataset)
+    return rows.where(F.col("meant_for").eqNullSafe(F.lit(record_format.meant_for)))
 
 
 def _rejected(batch: Batch, turned_down: Sequence[DataFrame]) -> DataFrame:

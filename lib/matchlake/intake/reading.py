@@ -103,7 +103,7 @@ def _holds(batch: Batch, number: int, rule: Rule) -> bool:
 def _refuse_if_nothing_was_read(batch: Batch) -> None:
     """Beside other files, one that holds no records is only noted."""
     tally, request = batch.tally, batch.request
-    has_any = tally.records or tally.references or tally.side_files
+    has_any = tally.records or tally.references or tally.side_files or tally.passed_on
     if tally.left_out and not (has_any or request.is_retry or request.may_hold_nothing):
         name, cause = next(iter(tally.left_out.items()))
         others = f", and neither do the {len(tally.left_out) - 1:,} other(s)" if len(tally.left_out) > 1 else ""

@@ -12,7 +12,7 @@ from matchlake.intake.files.finding import source_of
 from matchlake.intake.files.sources import Source
 from matchlake.intake.format import Format
 from matchlake.intake.ledger import FILES
-from matchlake.intake.quarantine import QUARANTINE
+from matchlake.intake.quarantine import of_format
 from matchlake.intake.readers import record_files
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
@@ -24,7 +24,7 @@ def quarantined_sources(lake: Lake, record_format: Format, dataset: str) -> tupl
     A record is read from its row in quarantine. A game has none, since logs name the players; so its file is read.
     """
     context: dict[str, Any] = {"game": record_format.game, "dataset": dataset}
-    rows = lake.scan(QUARANTINE, **context)
+    rows = of_format(lake, record_format, dataset)
     records = rows.where(F.col("position").isNotNull())
     sources = record_files.write(records, partial(_as_records, record_format.id_pattern), lake.scratch)
 

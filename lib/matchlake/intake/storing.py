@@ -191,6 +191,7 @@ def _notes(batch: Batch) -> list[str]:
         for cause, names in left_out.items()
     ]
     if not batch.request.is_retry and not tally.part_files:
-        quiet = [name for name in batch.file_names if not tally.records[name] and name not in tally.left_out]
+        explained = tally.passed_on.union(tally.left_out)
+        quiet = [name for name in batch.file_names if not tally.records[name] and name not in explained]
         notes += [f"{name} holds no records" for name in quiet if name not in mentioned]
     return tally.notes + notes

@@ -39,6 +39,8 @@ class Tally:
     # The files in each archive, and why a file gave no records.
     members: dict[str, list[str]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
+    # The files that are left to another of the game's formats.
+    passed_on: set[str] = field(default_factory=set)
     # The staged files of valid rows, of rejected records, of parts of records, and of the side table's rows.
     row_files: list[DataFile] = field(default_factory=list)
     reject_files: list[DataFile] = field(default_factory=list)
@@ -66,6 +68,7 @@ class Tally:
         for archive, names in other.members.items():
             self.members.setdefault(archive, []).extend(names)
         self.left_out.update(other.left_out)
+        self.passed_on |= other.passed_on
         self.part_files += other.part_files
         self.side_files += other.side_files
         self.row_files += other.row_files

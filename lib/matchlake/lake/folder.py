@@ -13,7 +13,7 @@ from matchlake.lake.tables.schema import Table, catalog
 from matchlake.lake.tables.version import TableVersion
 
 # The format that this code writes. `migrations` has the steps that lead to it.
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 MARKER = "_matchlake.json"
 # All that jobs keep in a lake, beside its tables.
 OWN_PATHS = (MARKER, "_derived", "_fetched", "_leases", "_lock", "_runs", "_scratch", "data_docs", "models")

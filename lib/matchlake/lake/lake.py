@@ -12,9 +12,10 @@ import deltalake
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from matchlake.lake.derived import comparison, rollup
+from matchlake.lake.derived import comparison, digest, rollup
 from matchlake.lake.derived.catch_up import catch_up
 from matchlake.lake.derived.derivation import Derivation
+from matchlake.lake.derived.digest import Digest
 from matchlake.lake.derived.lag import Lag, measure
 from matchlake.lake.derived.rollup import Outdated, Rollup
 from matchlake.lake.folder import LakeFolder
@@ -44,12 +45,14 @@ class Lake(LakeFolder):
         spark: SparkSession | None,
         derivations: Sequence[Derivation],
         rollups: Sequence[Rollup] = (),
+        digests: Sequence[Digest] = (),
     ) -> None:
         session.refuse_spark_connect(spark)
         self._given_session = spark
         super().__init__(uri)
         self.derivations = derivations
         self.rollups = rollups
+        self.digests = digests
         # For a session that this lake starts.
         self.session_defaults: dict[str, str] = {}
         # The runs under way, outermost first.
@@ -114,11 +117,15 @@ class Lake(LakeFolder):
         return rows.dropna(subset=[not_null]).count() if not_null else rows.count()
 
     def read_arrow(self, table: Table, columns: Sequence[str] | None = None, **equal: Any) -> pa.Table:
-        if not self._lag_to_make_up(table, equal):
-            with suppress(NeedsSpark):
-                return super().read_arrow(table, columns, **equal)
-        columns = columns or table.columns
-        return conform(collect_arrow(self.scan(table, **equal).select(*columns)), table.arrow_of(columns))
+        if self._lag_to_make_up(table, equal):
+            return _on_driver(self.scan(table, **equal), table, columns)
+        return self.read_as_stored(table, columns, **equal)
+
+    def read_as_stored(self, table: Table, columns: Sequence[str] | None = None, **equal: Any) -> pa.Table:
+        """`read_arrow`, without bringing a derived table up to date."""
+        with suppress(NeedsSpark):
+            return super().read_arrow(table, columns, **equal)
+        return _on_driver(reader.scan(self.spark, self.open(table), equal), table, columns)
 
     def read_records(self, table: Table) -> list[dict[str, Any]]:
         return self.read_arrow(table).to_pylist()
@@ -137,19 +144,25 @@ class Lake(LakeFolder):
         for due in self.rollups:
             rollup.refresh(self, due)
 
+    def refresh_digests(self) -> None:
+        for due in self.digests:
+            digest.refresh(self, due)
+
     def to_spark(self, rows: pa.Table) -> DataFrame:
         """Rows on the driver as a DataFrame, by way of a file: no Python worker is needed to read it."""
         folder = self.scratch / uuid.uuid4().hex
         schema = spark_schema(deltalake.Schema.from_arrow(rows.schema))
         return reader.read_files(self.spark, folder, [write_file(folder, rows)], schema)
 
-    def _lag_to_make_up(self, table: Table, equal: Mapping[str, Any]) -> Lag | Outdated | None:
+    def _lag_to_make_up(self, table: Table, equal: Mapping[str, Any]) -> Lag | Outdated | Digest | None:
         """Every read begins here. It gives the lag of a derived table, or of its results, in the datasets asked for.
 
         Within a run there is none, since the table is caught up. Outside one, nothing may be written.
         """
         if due := next((due for due in self.rollups if table == due.target), None):
             return self._outdated(due, equal)
+        if small := next((small for small in self.digests if table == small.target), None):
+            return small if digest.is_outdated(self, small) else None
         derivation = next((d for d in self.derivations if table == d.target or table in d.results), None)
         if not derivation:
             return None
@@ -176,12 +189,19 @@ class Lake(LakeFolder):
         self.run.caught_up.add(derivation.target)
 
     def _corrected(
-        self, table: Table, stored: DataFrame, lag: Lag | Outdated | None, equal: Mapping[str, Any]
+        self, table: Table, stored: DataFrame, lag: Lag | Outdated | Digest | None, equal: Mapping[str, Any]
     ) -> DataFrame:
         if not lag:
             return stored
+        if isinstance(lag, Digest):
+            return digest.up_to_date_rows(self, lag, stored).where(matching(equal))
         if isinstance(lag, Outdated):
             return rollup.up_to_date_rows(self, lag.rollup, lag.datasets, stored).where(matching(equal))
         if table == lag.derivation.target:
             return comparison.up_to_date_target(self.spark, lag, stored).where(matching(equal))
         return comparison.up_to_date_results(self.spark, lag, self.open(table), stored)
+
+
+def _on_driver(rows: DataFrame, table: Table, columns: Sequence[str] | None) -> pa.Table:
+    columns = columns or table.columns
+    return conform(collect_arrow(rows.select(*columns)), table.arrow_of(columns))

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -59,9 +59,11 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
                 migrate(lake)
                 has_recovered = _recover(lake, note)
             yield run
+            if is_outermost:
+                _refresh(lake.refresh_digests)
             # A command that has not needed the JVM does not start one for this, unless a dead run left it undone.
             if is_outermost and (lake.has_used_spark or has_recovered):
-                _refresh_rollups(lake)
+                _refresh(lake.refresh_rollups)
         except BaseException as error:
             status = error.status if isinstance(error, MatchlakeError) else "failed"
             with contextlib.suppress(Exception):  # The store or Spark may be what failed; the note then stays.
@@ -70,10 +72,10 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
         _finish(lake, note, record | {"status": "succeeded"})
 
 
-def _refresh_rollups(lake: Lake) -> None:
+def _refresh(refresh_tables: Callable[[], None]) -> None:
     """An edit or a constraint of the user's may prevent it. That is no failure of this job, whose work is done."""
     try:
-        lake.refresh_rollups()
+        refresh_tables()
     except MatchlakeError as error:
         log.warning("A derived table stays out of date for other engines, since %s", error)
 

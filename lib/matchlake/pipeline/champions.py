@@ -10,6 +10,12 @@ from matchlake.pipeline.pipeline import Pipeline
 
 
 def in_use(pipeline: Pipeline) -> StoredModel | None:
+    """The `current` model, if it is one of the game's main records."""
+    model = current(pipeline)
+    return model if model and pipeline.feed.can_watch(model) else None
+
+
+def current(pipeline: Pipeline) -> StoredModel | None:
     """The dataset's champion, or else the game's current model."""
     lake, game = pipeline.lake, pipeline.game.name
     model_id = registry.current_id(lake, game, pipeline.dataset)
@@ -36,12 +42,19 @@ def challengers(pipeline: Pipeline, champion: StoredModel) -> list[StoredModel]:
     """Those of them that may contend, and have no verdict yet."""
     admits_all = pipeline.feed.retrain and pipeline.feed.retrain.hand_trained_challengers
     admitted = [model for model in trained_since(pipeline, champion) if model.pipeline or admits_all]
+    admitted = [model for model in admitted if not model.is_update and pipeline.feed.can_watch(model)]
     return [model for model in admitted if not (model.folder / registry.VERDICT).exists()]
 
 
 def last_attempt(pipeline: Pipeline, champion: StoredModel) -> StoredModel:
-    """New data is counted from the pipeline's newest model, whether it won or lost."""
-    return [champion, *(model for model in trained_since(pipeline, champion) if model.pipeline)][-1]
+    """New data is counted from the pipeline's newest model, whether it won or lost. An update is no attempt."""
+    lake, game = pipeline.lake, champion.game
+    if champion.is_update and champion.origin in registry.model_ids(lake, game):
+        champion = registry.load(lake, game, champion.origin)
+    return [
+        champion,
+        *(model for model in trained_since(pipeline, champion) if model.pipeline and not model.is_update),
+    ][-1]
 
 
 def pin(pipeline: Pipeline, champion: StoredModel) -> None:
@@ -65,6 +78,8 @@ def promote(pipeline: Pipeline, model: StoredModel) -> None:
     ]
     if not any(_owns_current_model(lake, model.game, dataset) for dataset in others):
         publishing.pin(lake, model.game, model.id)
+    if registry.current_id(lake, model.game, pipeline.dataset) != model.id:
+        publishing.pin_for(lake, model.game, [pipeline.dataset], model.id)
     pin(pipeline, model)
 
 

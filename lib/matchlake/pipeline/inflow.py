@@ -15,10 +15,10 @@ from matchlake.pipeline.quarantine_rise import Totals
 def count(pipeline: Pipeline, notes: Notes) -> None:
     """Note what has arrived. It is told from the tables, so rows count whoever stored them, and also after a kill."""
     lake, game = pipeline.lake, pipeline.game
-    versions = [lake.version(game.records.table), lake.version(QUARANTINE)]
+    versions = [*(lake.version(records.table) for records in game.formats), lake.version(QUARANTINE)]
     if versions == notes.counted_versions:
         return
-    stored = lake.count(game.records.table, dataset=pipeline.dataset)
+    stored = game.count_records(lake, pipeline.dataset)
     reasons = lake.read_arrow(QUARANTINE, ["reason"], game=game.name, dataset=pipeline.dataset)["reason"]
     rejected = len(reasons) - pc.sum(pc.starts_with(reasons, SKIPPED), min_count=0).as_py()
     notes.quarantine.update(Totals(stored, rejected), pipeline.feed.quarantine_window)

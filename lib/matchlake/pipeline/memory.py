@@ -81,6 +81,15 @@ def load(folder: Location, model_id: str) -> Memory:
         return Memory()
 
 
+def inherit(folder: Location, parent_id: str) -> Memory:
+    """An updated model starts with no counts, but the findings stand. Else each update would end every alert."""
+    earlier = load(folder, parent_id)
+    shift, performance = (
+        Monitor(finding=old.finding, calm_games=old.calm_games) for old in (earlier.shift, earlier.performance)
+    )
+    return Memory(thresholds=earlier.thresholds, shift=shift, performance=performance)
+
+
 def save(folder: Location, model_id: str, memory: Memory) -> None:
     (folder / f"{model_id}{SUFFIX}").write(msgspec.msgpack.encode(memory, enc_hook=pd.DataFrame.to_parquet))
 

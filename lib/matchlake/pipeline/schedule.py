@@ -2,20 +2,23 @@
 
 import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 
 from matchlake.game import Retrain
 from matchlake.lake import upkeep
 from matchlake.lake.errors import FilesRefused, Shifted, UsageError, describe
 from matchlake.lake.models import registry
 from matchlake.lake.models.registry import StoredModel
-from matchlake.pipeline import alerts, champions, delivery, inflow, notes, policy, promotion
+from matchlake.lake.summary import Summary
+from matchlake.pipeline import alerts, champions, delivery, inflow, notes, policy, promotion, updates
 from matchlake.pipeline.alerts import Condition
 from matchlake.pipeline.delivery import Destination, Outbox
 from matchlake.pipeline.landing import Landing
 from matchlake.pipeline.pipeline import Pipeline
 from matchlake.pipeline.steps import Steps
+from matchlake.quality.suites import Suite
 
 log = logging.getLogger(__name__)
 MAX_FILES_SHOWN = 5
@@ -33,6 +36,7 @@ class Schedule:
         self.pipeline, self._notify = pipeline, notify
         self.lake, self.game, self.feed = pipeline.lake, pipeline.game, pipeline.feed
         self.steps = Steps(self.lake, self.game.name, self.feed.dataset)
+        self._store_download: Callable[[Suite], Summary] | None = None
 
     def plan(self) -> None:
         """Note what is due as the lake stands. New rows may make more due."""
@@ -52,10 +56,13 @@ class Schedule:
                 self.steps.note("notify", "waiting", describe(error))
         for problem in delivery.problems(self.pipeline.folder):
             self.steps.note("notify", "planned", problem)
-        if not files and not feed.service and noted.settled == self._state(self.lake.version(self.game.records.table)):
+        if not files and not feed.service and noted.settled == self._state(self._source_versions()):
             return
         if champion := champions.champion(self.pipeline):
             self.steps.note(feed.apply_step, "planned", f"any new rows, with model {champion.id}")
+        model = champions.current(self.pipeline)
+        if model and (reason := feed.reason_to_update(self.lake, model)) and not updates.obstacle(self.pipeline, model):
+            self.steps.note("update", "planned", reason)
         if not feed.retrain:
             return
         for challenger in champions.challengers(self.pipeline, champion) if champion else []:
@@ -64,6 +71,11 @@ class Schedule:
             self.steps.note("train", "planned", reason)
         elif files:
             self.steps.note("train", "planned", "if the new rows meet the policy")
+
+    def download(self) -> None:
+        """Call it before `run`, without the lock: an outside service may take long."""
+        if self.feed.service:
+            self._store_download = self.feed.download(self.lake)
 
     def run(self) -> None:
         """Take the steps that are due, and bring the alerts up to date. Call it with the lock held."""
@@ -101,8 +113,8 @@ class Schedule:
         landing = Landing(self.pipeline, noted)
         with self.steps.isolated("ingest"):
             landing.ingest(self.steps)
-        if self.feed.service:
-            self.steps.take("fetch", lambda: self.feed.fetch_new(self.lake, self.pipeline.validity_suite))
+        if self._store_download:
+            self.steps.take("fetch", partial(self._store_download, self.pipeline.validity_suite))
         with self.steps.isolated("derive"):
             inflow.count(self.pipeline, noted)
             self._update_alerts(landing.conditions() + inflow.conditions(self.pipeline, noted), INPUT_ENDINGS)
@@ -120,14 +132,21 @@ class Schedule:
     def _use_and_improve_model(self, noted: notes.Notes) -> None:
         source = self.game.records.table
         # Taken first, so that an edit that someone makes during the run is not taken for handled.
-        source_version = self.lake.version(source)
-        if noted.settled == self._state(source_version):
+        source_versions = self._source_versions()
+        if noted.settled == self._state(source_versions):
             return
         noted.settled = None
         self.lake.derive_from(source)
-        if not noted.stored_rows:
+        if self.lake.count(source, dataset=self.feed.dataset):
+            self._watch_and_improve()
+        else:
             self._update_alerts([], dict.fromkeys([alerts.SHIFT, alerts.PERFORMANCE_DROP], "The rows were deleted."))
-            return
+            if noted.stored_rows:
+                self._learn_other_records()
+        if noted.stored_rows and self.steps.errors.keys() <= {"ingest", "fetch", "notify"}:
+            noted.settled = self._state(source_versions)
+
+    def _watch_and_improve(self) -> None:
         champion = champions.champion(self.pipeline)
         if champion:
             champions.pin(self.pipeline, champion)
@@ -138,8 +157,18 @@ class Schedule:
         # A pipeline with too few rows for a model of its own borrows the game's.
         if not champions.champion(self.pipeline) and (borrowed := champions.in_use(self.pipeline)):
             self._apply(borrowed)
-        if self.steps.errors.keys() <= {"ingest", "fetch", "notify"}:
-            noted.settled = self._state(source_version)
+        # Rows that a check has blocked are not learnt from.
+        champion = None if self.feed.apply_step in self.steps.errors else champions.champion(self.pipeline)
+        if champion and (updated := updates.update_if_due(self.pipeline, champion, self.steps)):
+            self._apply(updated)
+
+    def _learn_other_records(self) -> None:
+        """A dataset with none of the game's main records has no checks or contests. Its model is only kept fresh."""
+        model = champions.current(self.pipeline)
+        if model and self.feed.dataset in model.manifest["datasets"]:
+            updates.update_if_due(self.pipeline, model, self.steps)
+        elif self.feed.retrain and (trained := self.steps.take("train", lambda: self.feed.train(self.lake))):
+            champions.promote(self.pipeline, registry.load(self.lake, self.game.name, trained.details["model_id"]))
 
     def _apply(self, model: StoredModel) -> None:
         from matchlake.pipeline.watch import apply_model
@@ -178,7 +207,10 @@ class Schedule:
         open_alerts = alerts.still_open(self.pipeline.read_alerts())
         return policy.reason_to_train(retrain, last, self.feed.training_datasets, labelled, open_alerts)
 
-    def _state(self, source_version: int) -> str:
+    def _source_versions(self) -> list[int]:
+        return [self.lake.version(records.table) for records in self.game.formats]
+
+    def _state(self, source_versions: list[int]) -> str:
         """While this stays the same, nothing past ingest can be due."""
         champion, retrain = champions.champion(self.pipeline), self.feed.retrain
         deadlines = []
@@ -191,7 +223,7 @@ class Schedule:
                 deadlines.append((model.id, waits, policy.is_old(retrain, model)))
         derived = [self.lake.version(table) for table in (self.game.derivation.target, *self.game.derivation.results)]
         models = registry.current_id(self.lake, self.game.name, self.feed.dataset), champion and champion.id
-        return notes.fingerprint(source_version, derived, models, deadlines, self.feed, self.pipeline.shift_suite)
+        return notes.fingerprint(source_versions, derived, models, deadlines, self.feed, self.pipeline.shift_suite)
 
     def _failure(self, step: str, event: str) -> Condition:
         again = self.pipeline.command("run", str(self.pipeline.file), "--verbose")

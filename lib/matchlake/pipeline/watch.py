@@ -57,6 +57,8 @@ class Watch:
         self.lake, self.dataset = pipeline.lake, pipeline.dataset
         self.observer = pipeline.feed.observer(self.lake)
         self.memory = memory.load(pipeline.folder, model.id)
+        if self.memory.version is None and model.parent:
+            self.memory = memory.inherit(pipeline.folder, model.parent)
         self._reference = profile.of_model(model)
         self._now = datetime.now(UTC)
 

@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from matchlake.dota import tables as dota_tables
 from matchlake.dota.tables import EMBEDDINGS
+from matchlake.dota.training.metrics import TASKS, WIN_TITLES
 from matchlake.hearthstone import tables as hearthstone_tables
 from matchlake.hearthstone.tables import CURVES, IMPORTANCES, PREDICTIONS, SNAPSHOTS, STUDY
 from matchlake.lake.errors import UsageError
@@ -64,9 +65,16 @@ def draft_model(lake: Lake, model_id: str) -> dict[str, Any]:
     """The figures and the hero map of a Dota model."""
     figures = _measured(lake, METRICS, model_id).sort_values("stage")
     is_roles = figures.metric == "role_accuracy"
-    ranking = figures[~is_roles].pivot(index=["series", "slice_value", "member"], columns="metric", values="value")
+    ranking = figures[figures.slice_value.isin(list(TASKS))].pivot(
+        index=["series", "slice_value", "member"], columns="metric", values="value"
+    )
+    of_wins = figures[figures.slice_value.isin(list(WIN_TITLES))]
+    wins = of_wins.assign(figure=of_wins.member + "_" + of_wins.metric).pivot(
+        index=["series", "slice_value", "rows"], columns="figure", values="value"
+    )
     return {
         "ranking": ranking.reset_index().to_dict("records"),
+        "wins": wins.reset_index().replace({"slice_value": WIN_TITLES}).to_dict("records"),
         "role_accuracy": figures.value[is_roles].tolist()[:1],
         "map": charts.hero_map(lake.read_arrow(EMBEDDINGS, model_id=model_id).to_pandas()),
     }

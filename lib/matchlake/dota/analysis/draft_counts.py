@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from matchlake.dota.model.drafts import Drafts
 from matchlake.quality.profile import counts, item_counts
 
 # The matches of a series, and of one team's week, share their heroes.
@@ -18,18 +19,33 @@ ZONES = ("ban", "pick")
 def count_batch(batch: pa.RecordBatch, known: Collection[str] | None) -> Iterator[pa.Table]:
     """Profile rows for a batch of matches: their heroes as picks and as bans, and their draft orders."""
     drafts = batch["picks_bans"]
-    # These arrays have one value for each step of each draft.
     steps = drafts.flatten()
-    row = drafts.value_parent_indices().to_numpy()
-    team = _integers(steps.field("team"))
-    is_pick = _integers(steps.field("is_pick"))
-    heroes, hero_index = np.unique(_integers(steps.field("hero_id")), return_inverse=True)
+    team, is_pick, hero = (_integers(steps.field(name)) for name in ("team", "is_pick", "hero_id"))
+    return _count(len(batch), drafts.value_parent_indices().to_numpy(), team, is_pick, hero, known)
 
+
+def count_drafts(drafts: Drafts) -> Iterator[pa.Table]:
+    """The same for drafts on the driver."""
+    row, step = np.nonzero(drafts.is_step)
+    team, is_pick, hero = (values[row, step].astype(np.int64) for values in (drafts.side, drafts.is_pick, drafts.hero))
+    return _count(len(drafts), row, team, is_pick, hero, known=None)
+
+
+def _count(
+    matches: int,
+    row: np.ndarray,
+    team: np.ndarray,
+    is_pick: np.ndarray,
+    hero: np.ndarray,
+    known: Collection[str] | None,
+) -> Iterator[pa.Table]:
+    """The arrays have one value for each step of each draft."""
+    heroes, hero_index = np.unique(hero, return_inverse=True)
     no_variant = np.zeros_like(hero_index)
-    yield from item_counts(row, is_pick, hero_index, no_variant, ZONES, [str(hero) for hero in heroes], known)
-    yield counts("rows", len(batch))
-    yield counts("games", len(batch) / MATCHES_PER_INDEPENDENT_DRAFT)
-    orders = _draft_orders(row, team, is_pick, len(batch))
+    yield from item_counts(row, is_pick, hero_index, no_variant, ZONES, list(map(str, heroes)), known)
+    yield counts("rows", matches)
+    yield counts("games", matches / MATCHES_PER_INDEPENDENT_DRAFT)
+    orders = _draft_orders(row, team, is_pick, matches)
     yield counts("order", list(orders.values()), item=list(orders))
 
 

@@ -1,11 +1,14 @@
 """What a user may ask about a live draft: as a line of JSON, or as the options of `dota suggest`."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from matchlake.dota.model.drafts import DIRE, RADIANT
+from matchlake.dota.model.drafts import DIRE, RADIANT, TEAM_SIZE
+from matchlake.dota.names import Names
 from matchlake.lake.errors import UsageError
 
 Side = Annotated[int, msgspec.Meta(ge=0, le=1)]
@@ -33,6 +36,12 @@ class Step(msgspec.Struct):
     step: int | None = None
 
 
+class Board(NamedTuple):
+    allies: list[int]
+    enemies: list[int]
+    bans: list[int]
+
+
 class Request(msgspec.Struct):
     """One question: either line-ups without an order (`allies` and the rest), or a draft in order (`picks_bans`)."""
 
@@ -45,6 +54,36 @@ class Request(msgspec.Struct):
     # Who chooses next, and whether that is a pick or a ban.
     team: Side | None = None
     is_pick: bool | None = None
+    radiant_team_id: Id | None = None
+    dire_team_id: Id | None = None
+
+    def board(self, hero_id: Callable[[int | str], int], names: Names) -> Board:
+        """What is taken, as the side that chooses sees it. An impossible question is refused."""
+        if (self.allies is None) == (self.picks_bans is None):
+            raise UsageError("give either allies or picks_bans")
+        given = [self.allies or [], self.enemies, self.bans]
+        if self.picks_bans is not None:
+            if self.team is None or self.is_pick is None:
+                raise UsageError("picks_bans needs team (0 or 1) and is_pick, for the choice that comes next")
+            given = [[], [], []]
+            for step in self.picks_bans:
+                given[int(step.team != self.team) if step.is_pick else 2].append(step.hero_id)
+        allies, enemies, bans = ([hero_id(hero) for hero in heroes] for heroes in given)
+        require_each_once(allies + enemies + bans, names)
+        # Unlike the other lists, this one may repeat heroes.
+        unavailable = dict.fromkeys(hero_id(hero) for hero in self.unavailable)
+        bans += [hero for hero in unavailable if hero not in allies + enemies + bans]
+        if max(len(allies) + (self.is_pick is not False), len(enemies)) > TEAM_SIZE:
+            raise UsageError(f"a team has {TEAM_SIZE} heroes, so there is no room for this pick")
+        return Board(allies, enemies, bans)
+
+
+class Matchup(msgspec.Struct):
+    """Two line-ups, whole or partial."""
+
+    radiant: Heroes
+    dire: Heroes
+    id: Any = None
     radiant_team_id: Id | None = None
     dire_team_id: Id | None = None
 
@@ -70,23 +109,30 @@ class DraftOptions:
                 "give one of: --allies, --enemies and --bans; --draft; or --file, whose lines say the rest"
             )
 
-    def request(self) -> Request:
-        """The request, still without team ids."""
+    def request(self, teams: Names) -> Request:
+        request = Request(team=RADIANT, is_pick=not self.ban)
+        request.radiant_team_id, request.dire_team_id = team_ids(teams, self.team, self.opponent)
         if self.draft:
-            return Request(picks_bans=parse_draft(self.draft), team=RADIANT, is_pick=not self.ban)
-        return Request(
-            allies=_comma_separated(self.allies),
-            enemies=_comma_separated(self.enemies),
-            bans=_comma_separated(self.bans),
-            team=RADIANT,
-            is_pick=not self.ban,
-        )
+            request.picks_bans = parse_draft(self.draft)
+        else:
+            request.allies, request.enemies, request.bans = map(comma_separated, (self.allies, self.enemies, self.bans))
+        return request
+
+
+def team_ids(teams: Names, *texts: str | None) -> list[int | None]:
+    return [teams.find(text) if text else None for text in texts]
+
+
+def require_each_once(heroes: list[int], names: Names) -> None:
+    for hero, count in Counter(heroes).most_common(1):
+        if count > 1:
+            raise UsageError(f"{names[hero]} is given twice; a match has each hero once")
 
 
 def parse_draft(text: str) -> list[Step]:
     """Read a draft such as `ban:Axe,enemy-ban:Lina,pick:Io,enemy-pick:Sven`."""
     steps = []
-    for step in _comma_separated(text):
+    for step in comma_separated(text):
         kind, _, hero = step.partition(":")
         kind = kind.strip().lower()
         if kind not in STEP_KINDS or not hero:
@@ -96,5 +142,5 @@ def parse_draft(text: str) -> list[Step]:
     return steps
 
 
-def _comma_separated(text: str) -> list[Any]:
+def comma_separated(text: str) -> list[Any]:
     return [part.strip() for part in text.split(",") if part.strip()]

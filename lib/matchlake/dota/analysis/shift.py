@@ -3,11 +3,12 @@
 from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from matchlake.dota.analysis.draft_counts import count_batch
+from matchlake.dota.analysis.draft_counts import count_batch, count_drafts
 from matchlake.dota.heroes import Roster
+from matchlake.dota.model.drafts import Drafts
 from matchlake.dota.tables import GAME
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
@@ -23,13 +24,13 @@ def profile_of(matches: DataFrame, known: Collection[str] | None = None) -> Prof
     return profile(matches, lambda batch: count_batch(batch, known), ["picks_bans"])
 
 
-def training_profile(recent: DataFrame, heroes: np.ndarray) -> Profile:
+def training_profile(drafts: Drafts, heroes: np.ndarray) -> Profile:
     """A model's reference profile: the rates of its recent matches, and a zero for each hero that it knows.
 
     So a hero that was only in older training matches is not reported as unseen.
     """
-    known = counts("present", 0, item=[str(hero) for hero in heroes]).to_pandas()
-    return pd.concat([profile_of(recent), known], ignore_index=True)
+    known = counts("present", 0, item=[str(hero) for hero in heroes])
+    return pa.concat_tables([*count_drafts(drafts[-PROFILED_MATCHES:]), known]).to_pandas()
 
 
 def terms(lake: Lake) -> drift.GameTerms:

@@ -12,11 +12,11 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.dota.heroes import normalised
 from matchlake.dota.ingest import references, spellings
 from matchlake.dota.ingest.matches import lacks_steps
 from matchlake.dota.ingest.spellings import Row
 from matchlake.dota.model.drafts import CAPTAINS_MODE
+from matchlake.dota.names import normalised
 from matchlake.dota.patches import PATCH, patch_name
 from matchlake.dota.tables import GAME, MATCHES
 from matchlake.intake.batch import Batch

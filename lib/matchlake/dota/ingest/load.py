@@ -1,15 +1,17 @@
-"""Drafts, heroes, teams and patches into the lake."""
+"""Drafts, public matches, heroes, teams and patches into the lake."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from matchlake.dota.ingest import assembly, matches, patch_dates, references, shapes
-from matchlake.dota.tables import GAME, HEROES, MATCHES, PATCHES, TEAMS
+from matchlake.dota import patch_dates
+from matchlake.dota.ingest import assembly, matches, public_files, public_matches, references, shapes
+from matchlake.dota.tables import GAME, HEROES, MATCHES, OWN_NICKNAMES, PATCHES, PUBLIC_MATCHES, TEAMS
 from matchlake.intake import ledger, reading, storing
 from matchlake.intake.batch import Batch
 from matchlake.intake.format import Format, Parser
@@ -19,25 +21,81 @@ from matchlake.intake.tally import Tally
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.summary import Summary
-
-# Heroes are released with ids a little above the highest so far, and lists of them are soon out of date.
-MAX_NEW_HERO_IDS = 20
+from matchlake.quality import suites
+from matchlake.quality.rules import REJECTED_SHARE
 
 
 def ingest(lake: Lake, request: Request) -> Summary:
-    """Store the matches, heroes, teams and patches of the files that are new or changed."""
+    """Store the drafts, public matches, heroes, teams and patches of the files that are new or changed."""
     due = ledger.only_due(lake, GAME, request)
     if not due.sources:
         return storing.nothing_new(lake, MATCH_FILES, request.dataset, len(request.sources))
-    batch = reading.stage(lake, MATCH_FILES, due)
+    if due.meant_for:
+        return _commit(_stage_public(lake, due, Tally()))
+    drafts = reading.stage(lake, MATCH_FILES, replace(due, suite=_suite(due, is_public=False)))
+    passed_on = drafts.tally.passed_on
+    with_public = [source for source in due.sources if not passed_on.isdisjoint(drafts.names_within(source))]
+    if not with_public:
+        return _commit(drafts)
+    with drafts.discarded_on_error():
+        public = _stage_public(lake, replace(due, sources=with_public), drafts.tally)
+    others = [source for source in due.sources if not passed_on.issuperset(drafts.names_within(source))]
+    if not others:
+        return _commit(public)
+    # An archive may have both kinds, so it must not count as ingested before both are stored.
+    of_public: list[Summary] = []
+    drafts = replace(drafts, request=replace(drafts.request, sources=others))
+    of_drafts = _commit(drafts, then=lambda: of_public.append(_commit(public)))
+    return _together(lake, of_drafts, of_public[0], files=len(due.sources))
+
+
+def _stage_public(lake: Lake, request: Request, of_drafts: Tally) -> Batch:
+    """The files that were read for drafts may have brought the list of heroes."""
+    hero_ids = references.hero_ids_by_name(lake, of_drafts)
+    public_format = replace(
+        PUBLIC_FILES,
+        read=partial(public_files.read, hero_ids),
+        parse=partial(public_matches.parse, hero_ids, references.possible_hero_ids(lake, of_drafts)),
+    )
+    return reading.stage(lake, public_format, replace(request, suite=_suite(request, is_public=True)))
+
+
+def _suite(request: Request, is_public: bool) -> suites.Suite:
+    """A suite is for the kind of match whose facts it names. The other kind gets its built-in one."""
+    columns = {rule["kwargs"].get("column") for rule in request.suite["expectations"]}
+    if is_public == bool(columns & public_matches.OWN_FACTS):
+        return request.suite
+    built_in = suites.load("dota_public_validity" if is_public else "dota_validity")
+    return built_in if REJECTED_SHARE in columns else suites.without(built_in, REJECTED_SHARE)
+
+
+def _commit(batch: Batch, then: Callable[[], None] = lambda: None) -> Summary:
+    has_drafts = batch.format.table == MATCHES and batch.tally.row_files
     # The staged rows are gone after the commit.
-    ids = batch.rows.select("match_id").localCheckpoint() if lake.count(PATCHES) and batch.tally.row_files else None
-    return storing.commit(batch, then=partial(_store_references, batch, ids))
+    ids = batch.rows.select("match_id").localCheckpoint() if has_drafts and batch.lake.count(PATCHES) else None
+
+    def last_steps() -> None:
+        _store_references(batch, ids)
+        then()
+
+    return storing.commit(batch, then=last_steps)
+
+
+def _together(lake: Lake, of_drafts: Summary, of_public: Summary, files: int) -> Summary:
+    counts = {name: count + of_public.details[name] for name, count in of_drafts.details.items()} | {"files": files}
+    lake.run.details.update(counts)
+    account, *notes = of_drafts.text.splitlines()
+    lines = (
+        [account, *notes, f"public matches in {of_public.text}"]
+        if of_drafts.details["records"]
+        else [of_public.text, *notes]
+    )
+    return Summary("\n".join(lines), counts)
 
 
 def _store_references(batch: Batch, match_ids: DataFrame | None) -> None:
     lake, tally = batch.lake, batch.tally
-    changes = {table: references.changes(lake, tally, table) for table in (HEROES, TEAMS, PATCHES)}
+    changes = {table: references.changes(lake, tally, table) for table in (HEROES, OWN_NICKNAMES, TEAMS, PATCHES)}
     patches = list(references.current(lake, tally, PATCHES).values())
     if match_ids is not None:
         patch_dates.file_matches(lake, batch.stored_rows_nearby().join(match_ids, "match_id", "left_semi"), patches)
@@ -51,11 +109,8 @@ def _store_references(batch: Batch, match_ids: DataFrame | None) -> None:
 
 def _rejecting_unknown_heroes(lake: Lake, tally: Tally) -> Parser | None:
     """Without a list of heroes, no id can be judged."""
-    heroes = references.current(lake, tally, HEROES).keys()
-    if not heroes:
-        return None
-    new_ids = range(max(heroes) + 1, max(heroes) + 1 + MAX_NEW_HERO_IDS)
-    not_heroes = frozenset(tally.referenced_ids.difference(heroes, new_ids))
+    possible = references.possible_hero_ids(lake, tally)
+    not_heroes = frozenset(tally.referenced_ids - possible if possible else ())
     return partial(matches.parse, not_heroes=not_heroes) if not_heroes else None
 
 
@@ -69,6 +124,17 @@ MATCH_FILES = Format(
     parse=matches.parse,
     assemble=assembly.assemble,
     stricter_parser=_rejecting_unknown_heroes,
+)
+PUBLIC_FILES = Format(
+    game=GAME,
+    table=PUBLIC_MATCHES,
+    kinds=MATCH_FILES.kinds,
+    content=("radiant_team", "dire_team"),
+    unordered=("radiant_team", "dire_team"),
+    label="radiant_win",
+    read=partial(public_files.read, {}),
+    parse=partial(public_matches.parse, {}, frozenset()),
+    meant_for=PUBLIC_MATCHES.name,
 )
 
 

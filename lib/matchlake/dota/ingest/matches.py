@@ -75,12 +75,10 @@ def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
             raise ValueError(_misspelling(text) or decoding.explain(error)) from error
         if match.match_id is None and not match.picks_bans:
             raise ValueError("it has neither a match_id nor a draft")
-        if match.start_time is not None and match.start_time in MILLISECOND_TIMES:
-            match.start_time //= 1000
+        normalise_start(match)
         heroes = {step.hero_id for step in match.picks_bans or []}
         hero_ids.update(heroes)
-        if unknown := heroes & not_heroes:
-            raise ValueError(f"hero_id {min(unknown)} is not in dota.heroes; if it is a new hero, ingest a newer list")
+        require_heroes(unknown=heroes & not_heroes)
         facts[-1] = _facts(match)
         _normalise(match)
         return match
@@ -89,6 +87,16 @@ def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
     fact_table = pd.DataFrame(facts, columns=FACTS, dtype=float)
     fact_table[READ_ERROR] = pd.array(reasons, "str")
     return Parsed(rows, fact_table, hero_ids)
+
+
+def normalise_start(match: Any) -> None:
+    if match.start_time is not None and match.start_time in MILLISECOND_TIMES:
+        match.start_time //= 1000
+
+
+def require_heroes(unknown: Set[int]) -> None:
+    if unknown:
+        raise ValueError(f"hero_id {min(unknown)} is not in dota.heroes; if it is a new hero, ingest a newer list")
 
 
 @cache
@@ -154,7 +162,7 @@ def _normalise(match: Any) -> None:
     match.radiant_team_id = match.radiant_team_id or None
     match.dire_team_id = match.dire_team_id or None
     if match.match_id is None:
-        match.match_id = _surrogate_id(match.picks_bans)
+        match.match_id = surrogate_id(match.picks_bans, 6)
 
 
 def _normalise_patch(match: Any) -> None:
@@ -172,7 +180,7 @@ def _normalise_patch(match: Any) -> None:
     match.patch = name or None
 
 
-def _surrogate_id(draft: list[Step]) -> int:
-    """An id for a match that has none: a hash of its draft, and negative so that no real match has it."""
-    digest = hashlib.sha256(msgspec.json.encode(draft)).digest()
-    return -1 - int.from_bytes(digest[:6])
+def surrogate_id(content: Any, size: int) -> int:
+    """An id for a match that has none: so many bytes of a hash, and negative so that no real match has it."""
+    digest = hashlib.sha256(msgspec.json.encode(content)).digest()
+    return -1 - int.from_bytes(digest[:size])

@@ -30,6 +30,10 @@ class QueryFailed(MatchlakeError):
     """Explorer could not run a query. It gives the same reply for a timeout as for any other failure."""
 
 
+class Blocked(MatchlakeError):
+    """The refusal is a web page, so it does not come from OpenDota itself. To ask again would not help."""
+
+
 class _TransientFailure(Exception):
     """A call failed in a way that another attempt may not. The message says how, and never holds the key."""
 
@@ -96,7 +100,7 @@ class Client:
                 raise DailyLimit
             self._not_before = time.monotonic() + self.minute  # There is no Retry-After.
         elif status < HTTPStatus.INTERNAL_SERVER_ERROR:
-            raise self._refusal(path, reply.json())
+            raise self._refusal(path, reply)
         raise _TransientFailure(f"HTTP {status}")
 
     def _call(self, path: str, parameters: dict[str, Any]) -> requests.Response:
@@ -126,7 +130,14 @@ class Client:
         if pause > 0:
             time.sleep(pause)
 
-    def _refusal(self, path: str, body: Any) -> MatchlakeError:
+    def _refusal(self, path: str, reply: requests.Response) -> MatchlakeError:
+        try:
+            body = reply.json()
+        except requests.JSONDecodeError:
+            return Blocked(
+                f"a proxy in front of {self.url} refused {path} (HTTP {reply.status_code}), as it does for an address "
+                "that it has blocked; try again later or from another network, and what came so far is kept"
+            )
         if isinstance(body, dict) and body.get("err"):
             return _query_failure(body)
         if self.has_key:  # A bad key is a 400, and the reply may quote it.

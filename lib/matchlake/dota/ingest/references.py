@@ -1,4 +1,4 @@
-"""Heroes, patches and teams, which come in the same files as matches. They reach the driver in the task's tally."""
+"""Heroes, nicknames, patches and teams, which come in the same files as matches. They reach the driver in a tally."""
 
 import contextlib
 import re
@@ -7,15 +7,17 @@ from typing import Annotated, Any
 
 import msgspec
 
-from matchlake.dota.heroes import normalised
+from matchlake.dota.heroes import INTERNAL_PREFIX
 from matchlake.dota.ingest.spellings import Row
+from matchlake.dota.names import normalised
 from matchlake.dota.patches import PATCH, patch_name
-from matchlake.dota.tables import HEROES, PATCHES, TEAMS
+from matchlake.dota.tables import HEROES, OWN_NICKNAMES, PATCHES, TEAMS
 from matchlake.intake.tally import Tally
 from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
 
-INTERNAL_PREFIX = "npc_dota_hero_"
+# Heroes are released with ids a little above the highest so far, and lists of them are soon out of date.
+MAX_NEW_HERO_IDS = 20
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 TeamId = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -28,6 +30,11 @@ class Hero(msgspec.Struct):
     roles: list[str] | str | None = None
     primary_attr: str | None = None
     attack_type: str | None = None
+
+
+class Nickname(msgspec.Struct):
+    nickname: str
+    hero: Id | str
 
 
 class Patch(msgspec.Struct):
@@ -48,7 +55,7 @@ def take_references(item: dict[str, Any], tally: Tally) -> bool:
     A malformed one raises `msgspec.ValidationError`.
     """
     if "match_id" not in item and "picks_bans" not in item:
-        for key, take in (("localized_name", _take_hero), ("date", _take_patch), ("team_id", _take_team)):
+        for key, take in TAKERS.items():
             if key in item:
                 take(item, tally)
                 return True
@@ -68,6 +75,13 @@ def changes(lake: Lake, tally: Tally, table: Table) -> list[Row]:
         return []
     stored = _stored(lake, table)
     return [row for key, row in _updated(stored, tally, table).items() if row != stored.get(key)]
+
+
+def possible_hero_ids(lake: Lake, tally: Tally) -> frozenset[int]:
+    """Those that are listed, and those that a new hero may have. Without a list there are none to go by."""
+    heroes = current(lake, tally, HEROES).keys()
+    new_ids = range(max(heroes) + 1, max(heroes) + 1 + MAX_NEW_HERO_IDS) if heroes else ()
+    return frozenset([*heroes, *new_ids])
 
 
 def hero_ids_by_name(lake: Lake, tally: Tally) -> dict[str, int]:
@@ -106,6 +120,14 @@ def _take_hero(item: dict[str, Any], tally: Tally) -> None:
     tally.references[HEROES.name, hero.id] = row
 
 
+def _take_nickname(item: dict[str, Any], tally: Tally) -> None:
+    given = msgspec.convert({"hero": item.get("hero_id", item.get("hero_name"))} | item, Nickname, strict=False)
+    nickname = normalised(given.nickname)
+    if not nickname or nickname.isdecimal():
+        raise msgspec.ValidationError("a nickname needs a letter")
+    tally.references[OWN_NICKNAMES.name, nickname] = {"nickname": nickname, "hero": str(given.hero)}
+
+
 def _take_patch(item: dict[str, Any], tally: Tally) -> None:
     is_day = isinstance(item["date"], str) and len(item["date"]) == len("2025-01-31")
     patch = msgspec.convert(item | {"date": f"{item['date']}T00:00:00"} if is_day else item, Patch, strict=False)
@@ -127,3 +149,7 @@ def _take_teams_of_match(match: dict[str, Any], tally: Tally) -> None:
         name = match.get(f"{side}_name")
         if team_id and name:
             _take_team({"team_id": team_id, "name": name}, tally)
+
+
+# By the key that tells each kind of record. The first that an item has decides.
+TAKERS = {"localized_name": _take_hero, "date": _take_patch, "team_id": _take_team, "nickname": _take_nickname}

@@ -9,7 +9,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from matchlake.dota.ingest.opendota import MAX_ATTEMPTS, Client, QueryFailed
+from matchlake.dota.ingest.opendota import MAX_ATTEMPTS, Blocked, Client, QueryFailed
 from matchlake.dota.model.drafts import CAPTAINS_MODE
 from matchlake.dota.patches import PATCH, patch_name
 from matchlake.lake.errors import MatchlakeError, UsageError
@@ -34,6 +34,8 @@ MATCH_COLUMNS = (
 MATCHES_WITH_PATCH = "matches m LEFT JOIN match_patch p ON p.match_id = m.match_id"
 ID_PAGE_SIZE = 10_000
 DRAFT_PAGE_SIZE = 250
+SUCCESSES_TO_GROW = 2
+KEPT_TIERS = ("premium", "professional")
 # When more matches than this fail in a row, the fault is the server's and not the match's.
 MAX_FAILURES_IN_A_ROW = 2
 SECONDS_A_DAY = 86400
@@ -60,18 +62,12 @@ class Scope:
         leagues: Sequence[int],
         teams: Sequence[int],
     ) -> "Scope":
-        """A scope from a user's options, where `since` and `until` are the first and last days, in UTC."""
-        start = calendar.timegm(since.timetuple()) if since else None
-        end = calendar.timegm(until.timetuple()) if until else None
-        if start and end and start > end:
-            raise UsageError("--since is after --until")
-        if end:
-            end += SECONDS_A_DAY
-        return cls([patch_name(patch) for patch in patches], start, end, leagues, teams)
+        """A scope from a user's options."""
+        return cls([patch_name(patch) for patch in patches], *span_of(since, until), leagues, teams)
 
     def __post_init__(self) -> None:
         if not (self.patches or self.since or self.leagues or self.teams):
-            raise UsageError("say what to fetch: --patch, --since, --league or --team")
+            raise UsageError("say what to fetch: --patch, --since, --league, --team or --public")
         for patch in self.patches:
             if not PATCH.fullmatch(patch):
                 raise UsageError(f"{patch!r} is not a patch; write it like 7.35")
@@ -107,6 +103,15 @@ class Scope:
         return True
 
 
+def span_of(first_day: date | None, last_day: date | None) -> tuple[int | None, int | None]:
+    """When the one begins and the other ends, in UTC."""
+    start = calendar.timegm(first_day.timetuple()) if first_day else None
+    end = calendar.timegm(last_day.timetuple()) + SECONDS_A_DAY if last_day else None
+    if start and end and start >= end:
+        raise UsageError("--since is after --until")
+    return start, end
+
+
 def by_explorer(client: Client, scope: Scope, known: set[int], spans: Spans) -> Iterator[Page]:
     """By SQL: list every id in scope, which is cheap, then fetch the missing ones. So a late arrival is not missed."""
     ids = _ids_in_scope(client, scope.sql(spans))
@@ -115,8 +120,9 @@ def by_explorer(client: Client, scope: Scope, known: set[int], spans: Spans) -> 
     pager = _Pager(client, DRAFT_PAGE_SIZE)
     done = 0
     while done < len(missing):
-        yield pager.query(partial(_drafts_sql, missing, done))
-        done = min(done + pager.size, len(missing))
+        page, size = pager.query(partial(_drafts_sql, missing, done))
+        yield page
+        done = min(done + size, len(missing))
         log.info("  fetched %s of %s", f"{done:,}", f"{len(missing):,}")
 
 
@@ -131,6 +137,8 @@ def by_matches(client: Client, scope: Scope, known: set[int], spans: Spans) -> I
             continue
         try:
             match = client.get(f"/matches/{match_id:d}")
+        except Blocked:
+            raise
         except MatchlakeError:
             failures_in_a_row += 1
             if failures_in_a_row > MAX_FAILURES_IN_A_ROW:
@@ -142,6 +150,23 @@ def by_matches(client: Client, scope: Scope, known: set[int], spans: Spans) -> I
             columns = {name: match.get(name) for name in (*MATCH_COLUMNS, "patch")}
             team_names = {name: listed.get(name) for name in ("radiant_name", "dire_name")}
             yield [columns | team_names]
+
+
+def why_no_matches(client: Client, leagues: Sequence[int]) -> list[str]:
+    """A line for each of these leagues whose matches OpenDota does not keep."""
+    kept = f"OpenDota keeps only the matches of {' and '.join(KEPT_TIERS)} leagues"
+    try:
+        rows = client.query(f"SELECT leagueid, tier FROM leagues WHERE leagueid IN ({_sql_integers(leagues)})")
+    except MatchlakeError:
+        return [f"If a league gave no match: {kept}."]
+    tiers = {row["leagueid"]: row["tier"] for row in rows}
+    return [
+        f"League {league} has the tier {str(tiers[league])[:20]!r}, and {kept}; ingest its matches from files."
+        if league in tiers
+        else f"OpenDota lists no league {league}; check the id. A new league may take some days to appear."
+        for league in leagues
+        if tiers.get(league) not in KEPT_TIERS
+    ]
 
 
 def _pro_matches(client: Client, back_to: float) -> Iterator[Match]:
@@ -160,10 +185,12 @@ def _ids_in_scope(client: Client, condition: str) -> list[int]:
     pager = _Pager(client, ID_PAGE_SIZE)
     ids: list[int] = []
     last_id = 0
-    while rows := pager.query(partial(_ids_sql, condition, last_id)):
+    while True:
+        rows, _ = pager.query(partial(_ids_sql, condition, last_id))
+        if not rows:
+            return ids
         ids += [int(row["match_id"]) for row in rows]
         last_id = ids[-1]
-    return ids
 
 
 def _ids_sql(condition: str, after_id: int, page_size: int) -> str:
@@ -182,22 +209,26 @@ def _drafts_sql(ids: list[int], start: int, page_size: int) -> str:
     )
 
 
-@dataclass
 class _Pager:
-    """Runs queries with a page size that shrinks after each failure: Explorer is shared, and cuts off at 15 s."""
+    """Explorer is shared, and cuts a query off at 15 s. So pages shrink after a failure, and grow back with success."""
 
-    client: Client
-    size: int
+    def __init__(self, client: Client, max_size: int) -> None:
+        self._client, self._max_size, self._size = client, max_size, max_size
+        self._successes = 0
 
-    def query(self, sql_for_size: Callable[[int], str]) -> Page:
+    def query(self, sql_for_size: Callable[[int], str]) -> tuple[Page, int]:
+        """The rows, and the page size that gave them."""
+        if self._successes == SUCCESSES_TO_GROW:
+            self._size, self._successes = min(2 * self._size, self._max_size), 0
+        self._successes += 1
         for attempt in range(MAX_ATTEMPTS):
             try:
-                return self.client.query(sql_for_size(self.size))
+                return self._client.query(sql_for_size(self._size)), self._size
             except QueryFailed as error:
-                self.size = max(self.size // 3, 1)
-                log.info("%s; trying pages of %d", error, self.size)
-                self.client.back_off(attempt)
-        return self.client.query(sql_for_size(self.size))
+                self._size, self._successes = max(self._size // 3, 1), 1
+                log.info("%s; trying pages of %d", error, self._size)
+                self._client.back_off(attempt)
+        return self._client.query(sql_for_size(self._size)), self._size
 
 
 def _sql_integers(values: Sequence[int]) -> str:

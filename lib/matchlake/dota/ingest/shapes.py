@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from matchlake.dota.ingest import csv_files, spellings, wide_rows
+from matchlake.dota.ingest import csv_files, public_files, spellings, wide_rows
 from matchlake.dota.ingest.references import take_references
 from matchlake.dota.ingest.spellings import HERO_KEYS, Row
 from matchlake.intake.decoding import explain, without_nan
@@ -25,17 +25,21 @@ from matchlake.lake.errors import DataRefused
 
 RECORD_KEYS = frozenset({"match_id", "picks_bans", "radiant_win", "localized_name"})
 # A table of matches or steps, heroes, teams or patches has one of these.
-COLUMNS = frozenset({"match_id", "picks_bans", "hero_id", "localized_name", "team_id", "date"})
+COLUMNS = frozenset({"match_id", "picks_bans", "hero_id", "localized_name", "team_id", "date", "nickname"})
 PLAYER_KEYS = frozenset({*HERO_KEYS, "player_slot"})
-REFERENCE_KEYS = ({"localized_name"}, {"id", "name", "date"}, {"team_id", "name"})
+REFERENCE_KEYS = ({"localized_name"}, {"id", "name", "date"}, {"team_id", "name"}, {"nickname", "hero"})
 ABOUT_PLAYERS = "its rows are about players or heroes, with no order in a draft"
 OTHER_COLUMNS = "its columns are not those of drafts or matches"
+AMONG_DRAFTS = "it is a public match among drafts; give public matches a file of their own"
 LISTING_NOTE = "a match listing has no drafts, so it only adds teams and details; `matchlake dota fetch` gets drafts"
 TABLE_KINDS = ("csv", "parquet", "delta")
 
 
 def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     source, references_before = split.source, len(tally.references)
+    if public_files.is_public(source):
+        tally.passed_on.add(source.name)
+        return
     if source.kind == "csv":
         chunks = csv_files.read(split, COLUMNS, tally)
     else:
@@ -121,8 +125,11 @@ class _Sorter:
             if is_table and not any(item.keys() >= keys for keys in REFERENCE_KEYS):
                 self.tally.left_out[self.source.name] = OTHER_COLUMNS
                 return None, None
-            self.reasons[len(self.matches)] = f"not a valid hero, patch or team: {explain(error)}"
+            self.reasons[len(self.matches)] = f"not a valid hero, nickname, patch or team: {explain(error)}"
             return text, None
+        if isinstance(item.get("radiant_team"), list) and not item.get("picks_bans"):
+            self.reasons[len(self.matches)] = AMONG_DRAFTS
+            return _without_personal_data(item), None
         if "picks_bans" in item and not is_table:
             return _with_draft(item, text)
 

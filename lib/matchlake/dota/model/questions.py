@@ -21,6 +21,7 @@ LATEST_ALLY = 6  # These three repeat the newest step of their kind.
 LATEST_ENEMY = 7
 LATEST_BAN = 8
 RELATION_COUNT = 9
+BAN_RELATIONS = [OWN_BAN, ENEMY_BAN, EITHER_BAN]
 
 
 @dataclass(frozen=True)

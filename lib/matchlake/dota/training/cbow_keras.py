@@ -62,7 +62,7 @@ class CbowTrainer:
     def fit(self, match_count: int) -> Weights:
         return self._train(self.drafts[:match_count], EPOCHS)
 
-    def refit(self) -> Weights:
+    def refit(self, new_matches: int) -> Weights:
         return self._train(self.drafts, epochs=1)
 
     def _train(self, drafts: Drafts, epochs: int) -> Weights:

@@ -1,160 +1,147 @@
-"""Trains the `default` recipe with Keras, on the driver. `model.draft_network` describes the network, and serves it."""
+"""Trains the `default` recipe with Keras, on the driver. `model.draft_network` is the network."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from matchlake.dota.model.draft_network import GATE_SCALE, inputs_of
+from matchlake.dota.model import draft_network, habits, meta, precedents
+from matchlake.dota.model.draft_network import PAIR_MASK, STAGE_SIZE, Arrays
 from matchlake.dota.model.drafts import Drafts, hero_index
-from matchlake.dota.model.history import HABIT_FEATURES, History
-from matchlake.dota.model.questions import RELATION_COUNT, completions, next_choices
+from matchlake.dota.model.history import History
+from matchlake.dota.model.questions import COMPLETE, RELATION_COUNT, completions, next_choices
 from matchlake.dota.model.vectors import Weights
 from matchlake.dota.training.masking import mask_at_random
-from matchlake.lake.models.networks import adamw, fit, keras, named_weights, tf
+from matchlake.lake.models.networks import adamw, fit, keras
 
-ops = keras.ops
-# Inputs and targets.
-Batch = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
+EMBEDDING_SIZE = 32
+HIDDEN_SIZE = 160
+BATCH_MATCHES = 32
+WEIGHT_DECAY = 0.3
+DROPOUT = 0.15
 # Dropout masks are drawn from a pool: fresh random numbers would take a third of each step.
 DROPOUT_POOL_SIZE = 4096
+# A draft has fewer teams to complete than next choices.
+COMPLETION_WEIGHT = 2.5
+CHECKPOINT_MATCHES = 10
+# A lake is not always up to date, so this share of the drafts see a history that is so many matches old.
+STALE_SHARE = 0.25
+STALE_MATCHES = (7, 700)
 
 
 @dataclass(frozen=True)
-class Hyperparameters:
-    embedding_size: int = 32
-    hidden_size: int = 160
-    batch_size: int = 48
-    steps: int = 3000
-    refit_steps: int = 600
-    learning_rate: float = 0.008
-    refit_learning_rate: float = 0.004
-    weight_decay: float = 0.3
-    dropout: float = 0.15
+class Schedule:
+    steps: int
+    learning_rate: float
     # A match's sampling weight halves with every so many matches of age. The half-life shrinks from the first value
     # to the second as training goes on.
-    half_lives: tuple[float, float] = (15000, 3000)
-    refit_half_lives: tuple[float, float] = (3000, 700)
-    # A model is served for some time after its training, so it learns from a history up to this many matches old.
-    max_staleness: int = 500
+    half_lives: tuple[float, float]
 
     @classmethod
-    def for_matches(cls, match_count: int) -> "Hyperparameters":
-        """The defaults, scaled down for a small dataset."""
-        steps = int(np.clip(0.5 * match_count**0.85, 100, cls.steps))
-        return cls(steps=steps, refit_steps=steps // 5, max_staleness=min(cls.max_staleness, match_count // 5))
+    def from_scratch(cls, match_count: int) -> "Schedule":
+        return cls(int(np.clip(0.5 * match_count**0.85, 100, 2200)), 0.005, (15_000, 1500))
+
+    @classmethod
+    def further(cls, new_matches: int) -> "Schedule":
+        half_life = max(new_matches / 2, 1000)
+        return cls(int(np.clip(0.6 * new_matches, 30, 300)), 0.001, (half_life, 1000))
 
 
 class DraftNetwork(keras.Model):
-    """The Keras twin of `draft_network.forward`, with dropout."""
+    """Holds the weights of `draft_network.forward` while they are trained."""
 
-    def __init__(self, hero_count: int, stage_size: int, feature_count: int, params: Hyperparameters) -> None:
+    def __init__(self, weights: Weights) -> None:
         super().__init__()
-        hidden_size = params.hidden_size
-        context_size = RELATION_COUNT * params.embedding_size + stage_size
-        # Each weight's shape, and the standard deviation of its initial values.
-        shapes = {
-            "embedding": ((hero_count + 1, params.embedding_size), 0.05),
-            "first": ((context_size, hidden_size), context_size**-0.5),
-            "first_bias": ((hidden_size,), 0.0),
-            "second": ((hidden_size, hidden_size), 0.5 * hidden_size**-0.5),
-            "second_bias": ((hidden_size,), 0.0),
-            "gates": ((hidden_size, feature_count), 0.0),
-            "stage_gates": ((stage_size, feature_count), 0.0),
-            "output": ((hidden_size, hero_count), 0.01),
-        }
-        self.named = named_weights(self, shapes)
-        # The embedding's last row is for padding and for heroes added later; this mask keeps it zero.
-        self.embedding_mask = np.ones((hero_count + 1, 1), np.float32)
+        self.named = {name: self.add_weight(values.shape, "zeros", name=name) for name, values in weights.items()}
+        for name, values in weights.items():
+            self.named[name].assign(values)
+        # The embedding's last row is for padding and for unknown heroes; this mask keeps it zero.
+        self.embedding_mask = np.ones((len(weights["embedding"]), 1), np.float32)
         self.embedding_mask[-1] = 0
-        self.named["embedding"].assign(self.named["embedding"] * self.embedding_mask)
         self.built = True
 
-    def call(self, inputs: dict[str, Any]) -> Any:
-        weights = self.named
-        draft_count, question_count, _, step_count = inputs["relations"].shape
-        # The dense layers take one row for each question.
-        flat = (draft_count * question_count, -1)
-        by_draft = (draft_count, question_count, -1)
-
-        relations = ops.reshape(inputs["relations"], (draft_count, -1, step_count))
-        pooled = relations @ tf.gather(weights["embedding"] * self.embedding_mask, inputs["hero"])
-        stage = ops.reshape(inputs["stage"], flat)
-        context = ops.concatenate([ops.reshape(pooled, flat), stage], axis=1)
-        hidden = ops.relu(context @ weights["first"] + weights["first_bias"])
-        hidden = hidden + ops.relu(hidden @ weights["second"] + weights["second_bias"])
-        hidden = hidden * inputs.get("dropout", 1.0)
-
-        gates = ops.reshape((hidden @ weights["gates"] + stage @ weights["stage_gates"]) * GATE_SCALE, by_draft)
-        meta_gates = gates[:, :, : -2 * HABIT_FEATURES]
-        own_gates = gates[:, :, -2 * HABIT_FEATURES : -HABIT_FEATURES]
-        enemy_gates = gates[:, :, -HABIT_FEATURES:]
-        swap = inputs["is_dire"] * (enemy_gates - own_gates)
-        direct_scores = ops.reshape(hidden @ weights["output"], by_draft)
-        gates = ops.concatenate([meta_gates, own_gates + swap, enemy_gates - swap], axis=2)
-        return direct_scores + gates @ inputs["features"]
+    def call(self, inputs: Arrays) -> Any:
+        weights = self.named | {"embedding": self.named["embedding"] * self.embedding_mask}
+        return draft_network.forward(weights, inputs, keras.ops)
 
 
-def masked_cross_entropy(targets: dict[str, Any], logits: Any) -> Any:
+def masked_cross_entropy(targets: Arrays, logits: Any) -> Any:
     """Softmax cross-entropy over the heroes that are not taken. A padded question has no target, and costs 0."""
+    ops = keras.ops
     log_probabilities = ops.log_softmax(logits - 1e4 * targets["taken"])
-    return -ops.sum(log_probabilities * ops.one_hot(targets["hero"], logits.shape[2]), axis=2)
+    return -ops.sum(log_probabilities * ops.one_hot(targets["hero"], logits.shape[2]), axis=2) * targets["weight"]
+
+
+def initial_weights(hero_count: int, rng: np.random.Generator) -> Weights:
+    context_size = RELATION_COUNT * EMBEDDING_SIZE + STAGE_SIZE
+    # Each weight's shape, and the standard deviation of its values.
+    shapes = {
+        "embedding": ((hero_count + 1, EMBEDDING_SIZE), 0.05),
+        "first": ((context_size, HIDDEN_SIZE), context_size**-0.5),
+        "first_bias": ((HIDDEN_SIZE,), 0.0),
+        "second": ((HIDDEN_SIZE, HIDDEN_SIZE), 0.5 * HIDDEN_SIZE**-0.5),
+        "second_bias": ((HIDDEN_SIZE,), 0.0),
+        "output": ((HIDDEN_SIZE, hero_count), 0.01),
+    }
+    gate_counts = {
+        "gates": meta.FEATURES + 2 * habits.FEATURES,
+        "pair_gates": PAIR_MASK.size,
+        "precedent_gates": precedents.ROLES,
+    }
+    for name, count in gate_counts.items():
+        shapes |= {name: ((HIDDEN_SIZE, count), 0.0), f"stage_{name}": ((STAGE_SIZE, count), 0.0)}
+    weights = {name: rng.normal(0, spread, shape).astype(np.float32) for name, (shape, spread) in shapes.items()}
+    weights["embedding"][-1] = 0
+    return weights
 
 
 class DraftNetworkTrainer:
     """The `Trainer` of the `default` recipe. It learns both tasks at once: next choices and team completions."""
 
-    def __init__(self, drafts: Drafts, history: History, seed: int, params: Hyperparameters | None = None) -> None:
-        keras.utils.set_random_seed(seed)
-        self.drafts = drafts
-        self.history = history
+    def __init__(self, drafts: Drafts, heroes: np.ndarray, seed: int, weights: Weights | None = None) -> None:
+        self.history = History(drafts, heroes, np.arange(0, len(drafts), CHECKPOINT_MATCHES))
         self.rng = np.random.default_rng(seed)
-        self.params = params or Hyperparameters.for_matches(len(drafts))
-
-        keep_rate = 1 - self.params.dropout
-        is_kept = self.rng.random((DROPOUT_POOL_SIZE, self.params.hidden_size)) < keep_rate
-        self.dropout_masks = is_kept.astype(np.float32) / np.float32(keep_rate)
-
-        sample_inputs, _ = self._batch(np.arange(1))
-        stage_size = sample_inputs["stage"].shape[2]
-        feature_count = sample_inputs["features"].shape[1]
-        self.model = DraftNetwork(len(history.heroes), stage_size, feature_count, self.params)
+        self.model = DraftNetwork(weights or initial_weights(len(heroes), self.rng))
+        self._masks = (self.rng.random((DROPOUT_POOL_SIZE, HIDDEN_SIZE)) >= DROPOUT) / np.float32(1 - DROPOUT)
 
     def fit(self, match_count: int) -> Weights:
-        params = self.params
-        return self._train(match_count, params.steps, params.learning_rate, params.half_lives)
+        return self._train(match_count, Schedule.from_scratch(match_count))
 
-    def refit(self) -> Weights:
-        params = self.params
-        return self._train(len(self.drafts), params.refit_steps, params.refit_learning_rate, params.refit_half_lives)
+    def refit(self, new_matches: int) -> Weights:
+        return self._train(len(self.history.drafts), Schedule.further(new_matches))
 
-    def _train(self, match_count: int, steps: int, learning_rate: float, half_lives: tuple[float, float]) -> Weights:
-        optimizer = adamw(steps, learning_rate, self.params.weight_decay)
-        fit(self.model, optimizer, masked_cross_entropy, self._batches(match_count, steps, half_lives), steps)
+    def _train(self, match_count: int, schedule: Schedule) -> Weights:
+        optimizer = adamw(schedule.steps, schedule.learning_rate, WEIGHT_DECAY)
+        # Batches are made beside the training step, and the threads of their products would fight it for the cores.
+        with threadpool_limits(1, "blas"):
+            fit(self.model, optimizer, masked_cross_entropy, self._batches(match_count, schedule), schedule.steps)
         return {name: weight.numpy() for name, weight in self.model.named.items()}
 
-    def _batches(self, match_count: int, steps: int, half_lives: tuple[float, float]) -> Iterator[Batch]:
-        first, last = half_lives
+    def _batches(self, match_count: int, schedule: Schedule) -> Iterator[tuple[Arrays, Arrays]]:
         # One more than the steps, since the training loop prefetches.
-        for half_life in np.geomspace(first, last, steps + 1):
+        for half_life in np.geomspace(*schedule.half_lives, schedule.steps + 1):
             yield self._batch(self._sample_rows(match_count, half_life))
 
     def _sample_rows(self, match_count: int, half_life: float) -> np.ndarray:
         """Draw matches by age, from an exponential distribution that is truncated at the oldest match."""
-        quantiles = self.rng.random(self.params.batch_size) * (1 - 0.5 ** (match_count / half_life))
+        quantiles = self.rng.random(BATCH_MATCHES) * (1 - 0.5 ** (match_count / half_life))
         ages = (-half_life * np.log2(1 - quantiles)).astype(int)
         newest = match_count - 1
         return newest - ages.clip(max=newest)
 
-    def _batch(self, rows: np.ndarray) -> Batch:
-        drafts = self.drafts[rows]
-        questions = mask_at_random(next_choices(drafts).concatenate(completions(drafts)), self.rng)
-        staleness = self.rng.integers(0, self.params.max_staleness + 1, len(rows))
-        inputs = inputs_of(questions, self.history, time=(rows - staleness).clip(0))
-        inputs["dropout"] = self.dropout_masks[self.rng.integers(DROPOUT_POOL_SIZE, size=questions.task.size)]
+    def _batch(self, rows: np.ndarray) -> tuple[Arrays, Arrays]:
+        rng, drafts, heroes = self.rng, self.history.drafts[rows], self.history.heroes
+        questions = mask_at_random(next_choices(drafts).concatenate(completions(drafts)), rng)
+        least, most = np.log(STALE_MATCHES)
+        staleness = np.exp(rng.uniform(least, most, len(rows))) * (rng.random(len(rows)) < STALE_SHARE)
+        time = (rows - staleness.astype(int)).clip(0)
+        inputs = draft_network.inputs_of(questions, heroes) | self.history.inputs(questions, time)
+        inputs["dropout"] = self._masks[rng.integers(DROPOUT_POOL_SIZE, size=questions.task.size)]
         targets = {
-            "taken": questions.taken(self.history.heroes).astype(np.float32),
-            "hero": hero_index(self.history.heroes, questions.target).astype(np.int32),
+            "taken": questions.taken(heroes).astype(np.float32),
+            "hero": hero_index(heroes, questions.target).astype(np.int32),
+            "weight": np.where(questions.task == COMPLETE, COMPLETION_WEIGHT, 1).astype(np.float32),
         }
         return inputs, targets

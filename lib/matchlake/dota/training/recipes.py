@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from matchlake.dota.model.drafts import Drafts
-from matchlake.dota.model.history import History
 from matchlake.dota.model.vectors import Weights
 
 
@@ -15,29 +16,29 @@ class Trainer(Protocol):
     def fit(self, match_count: int) -> Weights:
         """Train on the oldest `match_count` matches."""
 
-    def refit(self) -> Weights:
-        """Train further, on all matches."""
+    def refit(self, new_matches: int) -> Weights:
+        """Train further, on all matches. So many of them are new to it."""
 
 
 @dataclass(frozen=True)
 class Recipe:
     # The network's name in the model's manifest.
     member: str
-    # From the drafts, their history and a seed.
-    new_trainer: Callable[[Drafts, History, int], Trainer]
+    # From the drafts, their heroes and a seed.
+    new_trainer: Callable[[Drafts, np.ndarray, int], Trainer]
 
 
 # Keras takes seconds to import, so the trainers are imported only when one is needed.
-def _draft_network_trainer(drafts: Drafts, history: History, seed: int) -> Trainer:
+def _draft_network_trainer(drafts: Drafts, heroes: np.ndarray, seed: int) -> Trainer:
     from matchlake.dota.training.draft_network_keras import DraftNetworkTrainer
 
-    return DraftNetworkTrainer(drafts, history, seed)
+    return DraftNetworkTrainer(drafts, heroes, seed)
 
 
-def _cbow_trainer(drafts: Drafts, history: History, seed: int) -> Trainer:
+def _cbow_trainer(drafts: Drafts, heroes: np.ndarray, seed: int) -> Trainer:
     from matchlake.dota.training.cbow_keras import CbowTrainer
 
-    return CbowTrainer(drafts, history.heroes, seed)
+    return CbowTrainer(drafts, heroes, seed)
 
 
 RECIPES = {

@@ -2,29 +2,23 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
-import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import numpy as np
 
-from matchlake.dota.analysis import scouting, shift
+from matchlake.dota import reading
 from matchlake.dota.heroes import Roster
-from matchlake.dota.model.draft_model import DraftModel
+from matchlake.dota.model.draft_model import ARCHITECTURES, DraftModel
 from matchlake.dota.model.drafts import Drafts
-from matchlake.dota.model.history import History
-from matchlake.dota.selection import collect_drafts, select, title
-from matchlake.dota.tables import GAME, MATCHES
-from matchlake.dota.training import metrics, results
+from matchlake.dota.model.history import RECENT_MATCHES
+from matchlake.dota.selection import split_by_kind, title
+from matchlake.dota.training import metrics, public_matches, walking
 from matchlake.dota.training.baseline import Baseline
-from matchlake.dota.training.evaluation import TRAINED_ON
+from matchlake.dota.training.new_model import Parts
 from matchlake.dota.training.recipes import RECIPES
 from matchlake.lake.errors import TooLittleData
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS, NewModel
-from matchlake.lake.models.registry import pack
-from matchlake.lake.preloading import importing
 from matchlake.lake.summary import Summary
-from matchlake.quality.profile import PROFILE_FILE
 
 log = logging.getLogger(__name__)
 
@@ -36,71 +30,57 @@ def train(
     lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, recipe: str, seed: int, scheduled: bool = False
 ) -> Summary:
     """Train a model on a selection of matches, and publish it with its tables and validation metrics."""
-    matches = select(lake, datasets, patches)
-    version = lake.version(MATCHES)
-    with importing(lake, "matchlake.lake.models.networks"):
-        drafts = collect_drafts(matches)
-    if len(drafts) < MIN_MATCHES:
-        raise TooLittleData(
-            f"training needs at least {MIN_MATCHES} matches, and there are {len(drafts)}; ingest or fetch more"
-        )
-    roster = Roster.of(lake)
-    holdout_size = min(MAX_HOLDOUT_MATCHES, len(drafts) // 10)
-    model, validation = fit_and_validate(drafts, holdout_size, recipe, seed, roster)
-    details = metrics.as_details(validation)
+    with_drafts, with_public = split_by_kind(lake, datasets)
+    parts = Parts.start(lake, recipe)
+    drafts = reading.read_drafts(lake, with_drafts, patches) if with_drafts else Drafts.empty()
+    if patches and not with_public:
+        reading.require_patches(patches, reading.stored_patches(lake, with_drafts), ", ".join(datasets))
+    has_drafts = len(drafts) >= MIN_MATCHES
+    too_few = f"training needs at least {MIN_MATCHES} matches with drafts, and there are {len(drafts)}"
+    if not has_drafts and not with_public:
+        raise TooLittleData(f"{too_few}; ingest or fetch more")
 
-    files = _model_files(model, drafts, matches)
-    tables = results.tables(model, drafts, roster)
-    tables[METRICS] = validation.assign(stage="validation", dataset=title(datasets, patches))
-    new = NewModel(lake, GAME, recipe)
+    notes = [f"It has no draft model: {too_few}."] if with_drafts and not has_drafts else []
+    if with_public:
+        try:
+            parts.add_public(*public_matches.fit(lake, with_public, patches))
+        except TooLittleData as error:
+            if not has_drafts:
+                raise
+            notes.append(f"It has no chances for public matches: {error}.")
+    measured_on = "on the newest matches"
+    if has_drafts:
+        holdout_size = min(MAX_HOLDOUT_MATCHES, len(drafts) // 10)
+        model, validation = fit_and_validate(drafts, holdout_size, recipe, seed, parts.roster)
+        parts.validation += validation
+        parts.add_drafts(model, drafts, trained_on=drafts.match_id)
+        which = "the next" if drafts.match_id[-holdout_size] > 0 else "the last (in file order: they have no ids)"
+        measured_on = f"on {which} {holdout_size:,} matches"
+
     manifest = {
-        "datasets": list(datasets),
-        "training_rows": len(drafts),
-        "labelled_rows": matches.count(),
-        "validation": f"next choice top-5 {details['next_choice_top_5']:.3f}",
-        "members": [{"name": RECIPES[recipe].member, "trained_by": "Keras", "rows": len(drafts)}],
+        "labelled_rows": reading.count_matches(lake, datasets, patches),
         "settings": {"patches": list(patches or []), "seed": seed, "scheduled": scheduled},
-        "delta_versions": {MATCHES.name: version},
-        "is_leaky": False,
-        "newest_match_id": int(drafts.match_id.max()),
     }
-    new.publish(files, tables, manifest)
-
-    holdout_has_ids = drafts.match_id[-holdout_size] > 0
-    which = "the next" if holdout_has_ids else "the last (in file order: they have no ids)"
-    heading = f"Model {new.id} ({recipe}), on {which} {holdout_size:,} matches, before it was refitted on them:"
-    return Summary(f"{heading}\n{metrics.as_text(validation)}", {"model_id": new.id} | details)
+    model_id = parts.publish(datasets, title(datasets, patches), manifest)
+    heading = f"Model {model_id} ({recipe}), {measured_on}, before it was refitted on them:"
+    text = "\n".join([heading, metrics.as_text(parts.validation), *notes])
+    return Summary(text, {"model_id": model_id} | metrics.as_details(parts.validation))
 
 
 def fit_and_validate(
     drafts: Drafts, holdout_size: int, recipe: str, seed: int, roster: Roster
-) -> tuple[DraftModel, pd.DataFrame]:
+) -> tuple[DraftModel, list[metrics.Row]]:
     """The final model, and its metrics on the newest `holdout_size` drafts from before it was refitted on them."""
     heroes = drafts.hero_ids()
-    history = History.of(drafts, heroes)
     train_size = len(drafts) - holdout_size
-    training, holdout = drafts[:train_size], drafts[train_size:]
+    training = drafts[:train_size]
 
     log.info("Fitting on %s matches, holding out the next %s", f"{train_size:,}", f"{holdout_size:,}")
-    trainer = RECIPES[recipe].new_trainer(drafts, history, seed)
-    weights = trainer.fit(train_size)
-    # As in serving, the history stops where the training data does.
-    before_refit = DraftModel(recipe, weights, History.of(training, heroes).latest(train_size))
-    validation = metrics.measure(before_refit, Baseline.of(training, heroes), holdout, roster)
+    trainer = RECIPES[recipe].new_trainer(drafts, heroes, seed)
+    model = DraftModel(ARCHITECTURES[recipe], heroes, trainer.fit(train_size), training[-RECENT_MATCHES:])
+    members = walking.members(model, Baseline.of(training, heroes), drafts, np.arange(train_size, len(drafts)))
+    validation = metrics.of_rankings(members)
 
     log.info("Refitting through the newest match")
-    return DraftModel(recipe, trainer.refit(), history.latest(len(drafts))), validation
-
-
-def _model_files(model: DraftModel, drafts: Drafts, matches: DataFrame) -> dict[str, bytes]:
-    """The model's folder: its own files, and what `evaluate`, `scout` and shift checks need of its training data."""
-    first_id = int(drafts.match_id[-shift.PROFILED_MATCHES :].min())
-    last_id = int(drafts.match_id.max())
-    recent = matches.where(F.col("match_id").between(first_id, last_id))
-    return {
-        **model.files(),
-        **Baseline.of(drafts, model.heroes).files(),
-        **scouting.TeamStats.of(drafts, model.heroes).files(),
-        TRAINED_ON: pack({"match_id": drafts.match_id}),
-        PROFILE_FILE: shift.training_profile(recent, model.heroes).to_parquet(),
-    }
+    model = replace(model, weights=trainer.refit(holdout_size), recent=drafts[-RECENT_MATCHES:])
+    return model, validation + metrics.of_roles(model, roster)

@@ -16,17 +16,19 @@ MAX_HEADER_LINE = 20
 MAX_CELLS = 100_000_000
 
 
-def spreadsheet(source: Source, header_names: Collection[str]) -> pd.DataFrame | None:
+def spreadsheet(source: Source, header_names: Collection[str], only_start: bool = False) -> pd.DataFrame | None:
     """A CSV file as text cells, indexed by line number, with column names in snake case.
 
-    The header is the first line with one of these names. None if there is no such line.
+    The header is the first line with one of these names. None if there is no such line. `only_start` is for a look at
+    the first few rows.
     """
     first_lines = streams.head(source, MIB).splitlines(keepends=True)[:MAX_HEADER_LINE]
     for header_index, line in enumerate(first_lines):
         header = line.decode(errors="replace")
         if any(_column_name(cell.strip(' "\r\n')) in header_names for cell in re.split(f"[{SEPARATORS}]", header)):
             title_bytes = sum(map(len, first_lines[:header_index]))
-            cells = _cells(source, streams.read_all(source)[title_bytes:], header, header_index)
+            content = b"".join(first_lines) if only_start else streams.read_all(source)
+            cells = _cells(source, content[title_bytes:], header, header_index)
             return _below_header(source, cells)
     return None
 

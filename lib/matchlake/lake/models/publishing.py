@@ -75,23 +75,36 @@ def pin_for(lake: Lake, game: str, datasets: Sequence[str], model_id: str | None
         mark_current(lake)
 
 
-def drop(lake: Lake, model: registry.StoredModel) -> None:
-    """Delete a model, with its rows in every table."""
-    for table in tables_with("model_id"):
+def hand_over(lake: Lake, old: registry.StoredModel, new_id: str) -> None:
+    """Pin a model wherever the old one is pinned."""
+    datasets = [dataset for dataset, champion in registry.champions(lake, old.game).items() if champion == old.id]
+    pin_for(lake, old.game, datasets, new_id)
+    if registry.pinned(lake, old.game) == old.id:
+        pin(lake, old.game, new_id)
+
+
+def drop(lake: Lake, model: registry.StoredModel, kept: Sequence[Table] = ()) -> None:
+    """Delete a model, with its rows in every table but those that are `kept`."""
+    tables = [table for table in tables_with("model_id") if table not in kept]
+    for table in tables:
         lake.writer(table).require_deletable(model_id=model.id)
     lake.run.lock.verify()
     (model.folder / registry.MANIFEST).delete()
-    remove_unfinished(lake)
+    _remove(lake, model.folder, tables)
     mark_current(lake)
 
 
 def remove_unfinished(lake: Lake) -> None:
     """Delete what there is of the models that a killed run was writing or dropping."""
     for folder in registry.unfinished(lake):
-        for table in tables_with("model_id"):
-            if not lake.open(table).is_append_only:  # There the rows stay, or no job could run again.
-                lake.writer(table).delete(model_id=folder.name)
-        folder.delete()
+        _remove(lake, folder, tables_with("model_id"))
+
+
+def _remove(lake: Lake, folder: Location, tables: Sequence[Table]) -> None:
+    for table in tables:
+        if not lake.open(table).is_append_only:  # There the rows stay, or no job could run again.
+            lake.writer(table).delete(model_id=folder.name)
+    folder.delete()
 
 
 def mark_current(lake: Lake) -> None:

@@ -36,6 +36,20 @@ class StoredModel:
         """The dataset whose scheduled run trained it; None if it was trained by hand."""
         return self.manifest["datasets"][0] if self.manifest["settings"]["scheduled"] else None
 
+    @property
+    def origin(self) -> str:
+        """The id of the model that it is an update of, at any remove; its own, if it was trained afresh."""
+        return self.manifest["settings"].get("origin", self.id)
+
+    @property
+    def parent(self) -> str | None:
+        """The id of the model that it is the next update of."""
+        return self.manifest["settings"].get("updates")
+
+    @property
+    def is_update(self) -> bool:
+        return self.parent is not None
+
 
 def folder_of(lake: LakeFolder, game: str, model_id: str) -> Location:
     return lake.root / "models" / game / model_id

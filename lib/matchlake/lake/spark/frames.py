@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from matchlake.lake.tables.conditions import allowed_values
+from matchlake.lake.tables.conditions import Between, allowed_values
 
 
 def spark_schema(schema: deltalake.Schema) -> StructType:
@@ -24,7 +24,10 @@ def matching(equal: Mapping[str, Any]) -> Column:
     """The condition that these columns have these values (or one of them, given a list)."""
     condition = F.lit(True)
     for name, value in equal.items():
-        condition &= F.col(name).isin(allowed_values(value))
+        if isinstance(value, Between):
+            condition &= F.col(name).between(value.low, value.high)
+        else:
+            condition &= F.col(name).isin(allowed_values(value))
     return condition
 
 

@@ -1,7 +1,16 @@
 """Conditions of the form column=value, as the reader and the writer take them. A list means any of its values."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
+
+
+@dataclass(frozen=True)
+class Between:
+    """In place of a value: any whole number from `low` to `high`."""
+
+    low: int
+    high: int
 
 
 def allowed_values(value: Any) -> list[Any]:
@@ -17,6 +26,9 @@ def as_sql(equal: Mapping[str, Any], quote: Callable[[str], str] = standard_text
     """The condition as SQL. Values are text, whole numbers or booleans; `quote` makes a literal of a text."""
     tests = []
     for name, value in equal.items():
+        if isinstance(value, Between):
+            tests.append(f"`{name}` >= {value.low:d} AND `{name}` <= {value.high:d}")
+            continue
         literals = [quote(item) if isinstance(item, str) else str(item) for item in allowed_values(value)]
         tests.append(f"`{name}` IN ({', '.join(literals)})" if literals else "false")
     return " AND ".join(tests) or "true"

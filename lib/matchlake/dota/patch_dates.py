@@ -7,6 +7,7 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.dota.patches import version_of
 from matchlake.dota.tables import MATCHES, PATCHES
 from matchlake.lake.lake import Lake
 
@@ -15,7 +16,7 @@ MIN_PATCH_SECONDS = 90 * 86400
 
 def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any]]) -> None:
     """Give these stored matches the patch that the list of patches tells."""
-    filed = matches.select(*MATCHES.key, F.col("patch").alias("label"), _patch(patches).alias("patch"))
+    filed = matches.select(*MATCHES.key, F.col("patch").alias("label"), patch_by_date(patches).alias("patch"))
     changes = filed.where("NOT label <=> patch").localCheckpoint()
     if datasets := [row.dataset for row in changes.select("dataset").distinct().collect()]:
         lake.writer(MATCHES).update(changes, ["patch"], dataset=datasets)
@@ -24,10 +25,10 @@ def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any
 
 def not_filed_by_hand(lake: Lake) -> DataFrame:
     """All matches, but those that the user has put under another patch than the stored list tells."""
-    return lake.scan(MATCHES).where(F.col("patch").eqNullSafe(_patch(lake.read_records(PATCHES))))
+    return lake.scan(MATCHES).where(F.col("patch").eqNullSafe(patch_by_date(lake.read_records(PATCHES))))
 
 
-def _patch(patches: Sequence[dict[str, Any]]) -> Column:
+def patch_by_date(patches: Sequence[dict[str, Any]]) -> Column:
     """By the match's start, else its label, else its patch's id. A list that lacks either is too old to tell."""
     dated = [patch for patch in patches if patch["name"] and patch["start_time"] is not None]
     if not dated:
@@ -38,13 +39,10 @@ def _patch(patches: Sequence[dict[str, Any]]) -> Column:
     by_date = F.get(F.lit(names), released - 1)
     by_id = F.get(F.lit(names), (F.call_function("array_position", F.lit(ids), F.col("patch_id")) - 1).cast("int"))
     label = F.coalesce("patch", by_id)
-    # 7.35b is a part of 7.35.
     version, version_by_date = (F.regexp_replace(name, "[a-z]$", "") for name in (label, by_date))
     # Later than any patch has lasted, the list is surely out of date.
     longest = max((following - start for start, following in pairwise(starts)), default=0)
     is_covered = F.col("start_time") <= starts[-1] + max(longest, MIN_PATCH_SECONDS)
     is_unlabelled = label.isNull() & F.isnull("patch_id") & is_covered
-    is_wrong = version.isin([name.rstrip("abcdefghijklmnopqrstuvwxyz") for name in names]) & (
-        version != version_by_date
-    )
+    is_wrong = version.isin([version_of(name) for name in names]) & (version != version_by_date)
     return F.when(is_unlabelled | is_wrong, by_date).otherwise(label)

@@ -1,0 +1,102 @@
+"""A trained model of who wins, served by numpy alone. It has a part for league matches, for public ones, or both."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from matchlake.dota.model.drafts import TEAM_SIZE
+from matchlake.dota.model.skill import Skill
+from matchlake.lake.models.registry import StoredModel, pack, unpack
+
+PARTS_FILE = "win_model.json"
+EFFECTS_FILE = "public_effects.npz"
+
+
+@dataclass(frozen=True)
+class HeroEffects:
+    """What heroes add to the log odds that Radiant wins."""
+
+    # The sorted ids, and each hero's share of all picks.
+    heroes: np.ndarray
+    shares: np.ndarray
+    # The log odds with equal line-ups.
+    bias: np.ndarray
+    # (heroes,)
+    alone: np.ndarray
+    # (heroes, heroes): for two on one team; and for the first, when it faces the second.
+    allies: np.ndarray
+    enemies: np.ndarray
+
+    @classmethod
+    def without_pairs(cls, heroes: np.ndarray, shares: np.ndarray, bias: float, alone: np.ndarray) -> "HeroEffects":
+        no_pairs = np.zeros((len(heroes), len(heroes)))
+        return cls(heroes, shares, np.array(bias), alone, no_pairs, no_pairs)
+
+    def logits(self, radiant: np.ndarray, dire: np.ndarray) -> np.ndarray:
+        """From multi-hot line-ups. A place that is open, or has a hero new to the model, gets an average hero."""
+        radiant, dire = (side + (TEAM_SIZE - side.sum(axis=1, keepdims=True)) * self.shares for side in (radiant, dire))
+        of_radiant = self.alone + radiant @ self.allies / 2 + dire @ self.enemies.T
+        of_dire = self.alone + dire @ self.allies / 2
+        return self.bias + (of_radiant * radiant).sum(axis=1) - (of_dire * dire).sum(axis=1)
+
+
+class LeaguePart(msgspec.Struct, frozen=True):
+    """Weights for what is read from the lake. Those of a term that has shown no skill are zero."""
+
+    # For Radiant, and for its edges in heroes' form, in team strength and in experience.
+    bias: float
+    form: float
+    strength: float
+    experience: float
+    skill_of_heroes: Skill | None
+    skill_with_teams: Skill | None
+
+    def base_logit(self, team_edges: np.ndarray | None = None) -> Any:
+        """The log odds before any hero is picked. With nothing to go by, the chance is even."""
+        if team_edges is not None and self.strength:
+            return self.bias + team_edges @ [self.strength, self.experience]
+        return self.bias if self.form else 0.0
+
+
+class PublicPart(msgspec.Struct, frozen=True):
+    datasets: list[str]
+    # How many public matches they had, and how many of those it was fitted on.
+    stored_matches: int
+    matches: int
+    # The newest of them.
+    match_id: int
+    start_time: int | None
+    patch: str
+    skill: Skill | None
+
+
+class _Parts(msgspec.Struct):
+    league: LeaguePart | None
+    public: PublicPart | None
+
+
+@dataclass(frozen=True)
+class WinModel:
+    league: LeaguePart | None = None
+    public: PublicPart | None = None
+    public_effects: HeroEffects | None = None
+
+    def files(self) -> dict[str, bytes]:
+        """What `load` reads, by file name."""
+        files = {PARTS_FILE: msgspec.json.encode(_Parts(self.league, self.public))}
+        return files | ({EFFECTS_FILE: pack(vars(self.public_effects))} if self.public_effects else {})
+
+    @classmethod
+    def load(cls, stored: StoredModel) -> "WinModel":
+        """A model from lake format 1 has no part."""
+        if not (stored.folder / PARTS_FILE).exists():
+            return cls()
+        parts = msgspec.json.decode((stored.folder / PARTS_FILE).read(), type=_Parts)
+        effects = HeroEffects(**unpack((stored.folder / EFFECTS_FILE).read())) if parts.public else None
+        return cls(parts.league, parts.public, effects)
+
+
+def chance(logits: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logits / 2)) / 2

@@ -1,0 +1,18 @@
+"""Players' ranks. A rank tier's tens are the medal, and its ones the stars: 54 is Legend 4."""
+
+from matchlake.lake.errors import UsageError
+
+MEDALS = dict(enumerate(("herald", "guardian", "crusader", "archon", "legend", "ancient", "divine", "immortal"), 1))
+ALL_RANKS = "all"
+MAX_STARS = 5
+TIERS = range(10, 86)
+
+
+def rank_tier(rank: str | int, stars: int) -> int:
+    """From a tier, or from a medal's name and these stars."""
+    for number, medal in MEDALS.items():
+        if str(rank).strip().lower() == medal:
+            return 10 * number + stars
+    if str(rank).isdecimal() and int(rank) in TIERS:
+        return int(rank)
+    raise UsageError(f"{rank!r} is no rank; give a tier from 10 to 85, or one of {', '.join(MEDALS.values())}")
