@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 import typer
 
 from matchlake.command.launch import launch
-from matchlake.command.options import Level, MetaDatasets, ModelId, Output, Questions, Top
+from matchlake.command.options import Level, MetaDatasets, ModelId, Output, Questions, Rank, Top
 from matchlake.dota.analysis.advice import Adviser
 from matchlake.dota.analysis.answers import read_questions, suggest_for_draft, suggest_for_file
 from matchlake.dota.analysis.draft_requests import DraftOptions, Request
@@ -29,6 +29,7 @@ def run(
     opponent: Annotated[str | None, typer.Option(help="The team that it faces.")] = None,
     by: Annotated[Literal["choice", "win"], typer.Option(help="What is likely to be chosen, or what wins.")] = "choice",
     level: Level = None,
+    rank: Rank = None,
     file: Questions = None,
     dataset: MetaDatasets = None,
     top: Top = 10,
@@ -36,10 +37,10 @@ def run(
     output: Output = "table",
 ) -> Summary:
     """Rank the heroes by how likely they are to be chosen next, or by the chance of winning that they add."""
-    options = DraftOptions(allies, enemies, bans, draft, ban, team, opponent)
+    options = DraftOptions(allies, enemies, bans, draft, ban, team, opponent, rank)
     options.check(has_file=bool(file))
-    if level and by != "win":
-        raise UsageError("--level is for --by win")
+    if (level or rank) and by != "win":
+        raise UsageError("--level and --rank are for --by win")
     teams = team_names(lake) if team or opponent else Names("team", {})
     requests = read_questions(file, Request) if file else {0: options.request(teams)}
     adviser: Adviser | Oddsmaker

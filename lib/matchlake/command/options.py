@@ -19,6 +19,7 @@ Level = Annotated[
     Literal["public", "league"] | None,
     typer.Option(help="Whose chances. Default: league if teams are named, else public, as far as the model has both."),
 ]
+Rank = Annotated[str | None, typer.Option(help="For public matches: a medal such as divine, or a tier such as 72.")]
 Questions = Annotated[
     str | None, typer.Option("--file", help="Many questions, a JSON line each; - for standard input.")
 ]

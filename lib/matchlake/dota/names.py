@@ -39,7 +39,7 @@ class Names:
                 raise UsageError(f"your nickname {text!r} is for {self.own_aliases[query]!r}, but {error}") from error
         else:
             found = self._find(text)
-        if query != self._normalised_names.get(found):
+        if self.names.get(found) and query != self._normalised_names[found]:
             self.readings[text] = self[found]
         return found
 

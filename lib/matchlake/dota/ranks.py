@@ -4,6 +4,7 @@ from matchlake.lake.errors import UsageError
 
 MEDALS = dict(enumerate(("herald", "guardian", "crusader", "archon", "legend", "ancient", "divine", "immortal"), 1))
 ALL_RANKS = "all"
+MIDDLE_STARS = 3
 MAX_STARS = 5
 TIERS = range(10, 86)
 

@@ -112,4 +112,9 @@ def _no_steps(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _numbers(column: pa.Array | pa.ChunkedArray, missing: int) -> np.ndarray:
-    return column.cast(pa.int64()).fill_null(missing).to_numpy()
+    """Arrow's `to_numpy` and `fill_null` import pandas, which would take a quarter of a quick command's time."""
+    values = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    numbers = np.full(len(values), missing)
+    is_valid = np.from_dlpack(values.is_valid().cast(pa.uint8())).view(bool)
+    numbers[is_valid] = np.from_dlpack(values.drop_null().cast(pa.int64()))
+    return numbers

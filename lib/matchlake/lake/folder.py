@@ -79,7 +79,9 @@ class LakeFolder:
     def read_arrow(self, table: Table, columns: Sequence[str] | None = None, **equal: Any) -> pa.Table:
         """The rows that have these values, on the driver: for small tables, or for few columns of a few rows."""
         schema = table.arrow_of(columns or table.columns)
-        batches = [conform(pa.table(batch), schema) for batch in self.open(table).batches(schema.names, equal)]
+        batches = [
+            conform(pa.Table.from_batches([batch]), schema) for batch in self.open(table).batches(schema.names, equal)
+        ]
         return pa.concat_tables(batches) if batches else pa.Table.from_batches([], schema)
 
     def read_records(self, table: Table) -> list[dict[str, Any]]:

@@ -9,10 +9,12 @@ import msgspec
 
 from matchlake.dota.model.drafts import DIRE, RADIANT, TEAM_SIZE
 from matchlake.dota.names import Names
+from matchlake.dota.ranks import MIDDLE_STARS, TIERS, rank_tier
 from matchlake.lake.errors import UsageError
 
 Side = Annotated[int, msgspec.Meta(ge=0, le=1)]
 Id = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+RankTier = Annotated[int, msgspec.Meta(ge=TIERS[0], le=TIERS[-1])]
 # By id or by name.
 Heroes = Annotated[list[Id | str], msgspec.Meta(max_length=1000)]
 # The side and `is_pick` of each kind of step in `--draft`. On the command line, the user is taken to be Radiant.
@@ -56,6 +58,7 @@ class Request(msgspec.Struct):
     is_pick: bool | None = None
     radiant_team_id: Id | None = None
     dire_team_id: Id | None = None
+    avg_rank_tier: RankTier | None = None
 
     def board(self, hero_id: Callable[[int | str], int], names: Names) -> Board:
         """What is taken, as the side that chooses sees it. An impossible question is refused."""
@@ -86,6 +89,7 @@ class Matchup(msgspec.Struct):
     id: Any = None
     radiant_team_id: Id | None = None
     dire_team_id: Id | None = None
+    avg_rank_tier: RankTier | None = None
 
 
 @dataclass(frozen=True)
@@ -99,24 +103,29 @@ class DraftOptions:
     ban: bool
     team: str | None
     opponent: str | None
+    rank: str | None
 
     def check(self, has_file: bool) -> None:
         """Refuse options that contradict each other."""
         has_lineups = any([self.allies, self.enemies, self.bans])
-        has_any_option = any([has_lineups, self.draft, self.ban, self.team, self.opponent])
+        has_any_option = any([has_lineups, self.draft, self.ban, self.team, self.opponent, self.rank])
         if (has_lineups and self.draft) or (has_file and has_any_option):
             raise UsageError(
                 "give one of: --allies, --enemies and --bans; --draft; or --file, whose lines say the rest"
             )
 
     def request(self, teams: Names) -> Request:
-        request = Request(team=RADIANT, is_pick=not self.ban)
+        request = Request(team=RADIANT, is_pick=not self.ban, avg_rank_tier=tier_of(self.rank))
         request.radiant_team_id, request.dire_team_id = team_ids(teams, self.team, self.opponent)
         if self.draft:
             request.picks_bans = parse_draft(self.draft)
         else:
             request.allies, request.enemies, request.bans = map(comma_separated, (self.allies, self.enemies, self.bans))
         return request
+
+
+def tier_of(rank: str | None) -> int | None:
+    return rank_tier(rank, MIDDLE_STARS) if rank else None
 
 
 def team_ids(teams: Names, *texts: str | None) -> list[int | None]:

@@ -86,7 +86,7 @@ class Oddsmaker:
         cls, roster: Roster, public: PublicPart, effects: HeroEffects, later_patch: str | None
     ) -> "Oddsmaker":
         if later_patch:
-            effects = HeroEffects.without_pairs(effects.heroes, effects.shares, 0, np.zeros(len(effects.heroes)))
+            effects = effects.even()
         lapse = later_patch and f"the lake has matches of patch {later_patch}, and it has none: run `dota update`"
         return cls(
             "public", roster, effects, AsOf.of(public.match_id, public.patch, public.start_time), public.skill, lapse
@@ -98,7 +98,7 @@ class Oddsmaker:
     ) -> "Oddsmaker":
         heroes, latest = drafts.hero_ids(), drafts[-SHARE_MATCHES:]
         picks = latest.multi_hot(heroes, latest.is_pick).sum(axis=0)
-        effects = HeroEffects.without_pairs(heroes, picks / picks.sum(), 0, league.form * hero_form.now(drafts, heroes))
+        effects = HeroEffects.of_each_alone(heroes, picks / picks.sum(), league.form * hero_form.now(drafts, heroes))
         as_of = AsOf.of_drafts(drafts)
         return cls("league", roster, effects, as_of, league.skill_of_heroes, league=league, read_results=read_results)
 
@@ -172,7 +172,7 @@ class Oddsmaker:
         return f"The data goes up to {self.as_of}."
 
     def _chances(self, radiant: np.ndarray, dire: np.ndarray, asked: Matchup | Request) -> np.ndarray:
-        logits = self.effects.logits(radiant, dire)
+        logits = self.effects.logits(radiant, dire, np.array([asked.avg_rank_tier or np.nan]))
         edges = None
         if asked.radiant_team_id and asked.dire_team_id:
             self.has_used_teams = True

@@ -24,7 +24,7 @@ PAIR_MASK[UNAVAILABLE] = pairs.IS_BLIND_FEATURE
 # The number of heroes in a relation is encoded as "at least 1", ..., "at least 7".
 COUNT_THRESHOLDS = np.arange(1, 8)
 STAGE_SIZE = LATEST_ALLY * len(COUNT_THRESHOLDS) + TASK_COUNT
-PUBLISHED_DIMENSIONS = 12
+PUBLISHED_DIMENSIONS = 8
 # Arrays by name: numpy's in serving, and TensorFlow's in training.
 type Arrays = dict[str, Any]
 

@@ -1,6 +1,6 @@
 """A trained model of who wins, served by numpy alone. It has a part for league matches, for public ones, or both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -12,6 +12,8 @@ from matchlake.lake.models.registry import StoredModel, pack, unpack
 
 PARTS_FILE = "win_model.json"
 EFFECTS_FILE = "public_effects.npz"
+# In rank tiers: two medals.
+RANK_STEP = 20
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,32 @@ class HeroEffects:
     shares: np.ndarray
     # The log odds with equal line-ups.
     bias: np.ndarray
-    # (heroes,)
+    # (heroes,): at the usual rank tier, and the change for each step of rank above it.
     alone: np.ndarray
+    by_rank: np.ndarray
+    usual_rank: np.ndarray
     # (heroes, heroes): for two on one team; and for the first, when it faces the second.
     allies: np.ndarray
     enemies: np.ndarray
 
     @classmethod
-    def without_pairs(cls, heroes: np.ndarray, shares: np.ndarray, bias: float, alone: np.ndarray) -> "HeroEffects":
-        no_pairs = np.zeros((len(heroes), len(heroes)))
-        return cls(heroes, shares, np.array(bias), alone, no_pairs, no_pairs)
+    def of_each_alone(cls, heroes: np.ndarray, shares: np.ndarray, alone: np.ndarray) -> "HeroEffects":
+        zero, no_pairs = np.zeros(()), np.zeros((len(heroes), len(heroes)))
+        return cls(heroes, shares, zero, alone, np.zeros(len(heroes)), zero, no_pairs, no_pairs)
 
-    def logits(self, radiant: np.ndarray, dire: np.ndarray) -> np.ndarray:
+    def with_more_pairs(self, allies: np.ndarray, enemies: np.ndarray) -> "HeroEffects":
+        return replace(self, allies=self.allies + allies, enemies=self.enemies + enemies)
+
+    def even(self) -> "HeroEffects":
+        """The same heroes, all with no effect."""
+        return self.of_each_alone(self.heroes, self.shares, np.zeros(len(self.heroes)))
+
+    def logits(self, radiant: np.ndarray, dire: np.ndarray, rank_tier: np.ndarray) -> np.ndarray:
         """From multi-hot line-ups. A place that is open, or has a hero new to the model, gets an average hero."""
         radiant, dire = (side + (TEAM_SIZE - side.sum(axis=1, keepdims=True)) * self.shares for side in (radiant, dire))
-        of_radiant = self.alone + radiant @ self.allies / 2 + dire @ self.enemies.T
-        of_dire = self.alone + dire @ self.allies / 2
+        alone = self.alone + rank_steps(rank_tier, self.usual_rank)[:, None] * self.by_rank
+        of_radiant = alone + radiant @ self.allies / 2 + dire @ self.enemies.T
+        of_dire = alone + dire @ self.allies / 2
         return self.bias + (of_radiant * radiant).sum(axis=1) - (of_dire * dire).sum(axis=1)
 
 
@@ -100,3 +112,8 @@ class WinModel:
 
 def chance(logits: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(logits / 2)) / 2
+
+
+def rank_steps(rank_tier: np.ndarray, usual_rank: np.ndarray) -> np.ndarray:
+    """An unknown rank, which is NaN, counts as the usual one."""
+    return np.nan_to_num((rank_tier - usual_rank) / RANK_STEP).astype(np.float32)

@@ -65,5 +65,5 @@ def _walk_forward(edges: np.ndarray, won: np.ndarray) -> Skill | None:
 def _regression(edges: np.ndarray, won: np.ndarray) -> np.ndarray:
     weights = np.zeros(edges.shape[1])
     for _ in range(NEWTON_STEPS):
-        weights = newton_step(weights, derivatives(edges, won, weights), np.full(len(weights), PENALTY))
+        weights = newton_step(weights, derivatives(edges, won, chance(edges @ weights)), np.full(len(weights), PENALTY))
     return weights

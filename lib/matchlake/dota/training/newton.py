@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from matchlake.dota.model.win_model import chance
-
 # Arrays by name, which can be added up over parts of the rows.
 type Sums = dict[str, np.ndarray]
 
 
-def derivatives(features: np.ndarray, won: np.ndarray, weights: np.ndarray) -> Sums:
-    expected = chance(features @ weights.astype(features.dtype))
+def derivatives(features: np.ndarray, won: np.ndarray, expected: np.ndarray) -> Sums:
     scaled = features * np.sqrt(expected * (1 - expected))[:, None]
     return {"gradient": (won - expected) @ features, "hessian": (scaled.T @ scaled).astype(float)}
 

@@ -33,7 +33,7 @@ ENOUGH_MATCHES = 20_000
 HOLDOUT_SHARE = 0.15
 # The tables of win rates have the newest so many patches.
 TABULATED_PATCHES = 3
-LINEUP_COLUMNS = ["radiant_team", "dire_team", "radiant_win"]
+LINEUP_COLUMNS = ["radiant_team", "dire_team", "radiant_win", "avg_rank_tier"]
 
 
 class Fitted(NamedTuple):
@@ -66,7 +66,7 @@ def fit(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None) -> F
     finally:
         rows.unpersist()
     if not skill.is_shown(measured):
-        effects = HeroEffects.without_pairs(heroes, effects.shares, 0, np.zeros(len(heroes)))
+        effects = effects.even()
 
     newest = by_patch.iloc[0]
     part = PublicPart(
@@ -137,4 +137,5 @@ def _lineups(batch: pa.RecordBatch, heroes: np.ndarray) -> Lineups:
         multi_hot(hero_index(heroes, batch[name].flatten().to_numpy().reshape(-1, TEAM_SIZE)), len(heroes))
         for name in ("radiant_team", "dire_team")
     )
-    return Lineups(radiant, dire, batch["radiant_win"].to_numpy(zero_copy_only=False).astype(np.float32))
+    won, rank_tier = (batch[name].to_numpy(zero_copy_only=False) for name in ("radiant_win", "avg_rank_tier"))
+    return Lineups(radiant, dire, won.astype(np.float32), rank_tier.astype(float))

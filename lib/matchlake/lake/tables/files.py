@@ -116,7 +116,7 @@ def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
             columns.append(rows[wanted.name])
         else:
             columns.append(rows[wanted.name].cast(wanted.type))
-    return pa.table(columns, schema.names)
+    return pa.Table.from_arrays(columns, schema.names)  # `pa.table` would import pandas.
 
 
 def _null_count(column: pa.ChunkedArray) -> int | dict[str, Any]:
