@@ -7,6 +7,7 @@ from matchlake.jobs import (
     dota_check,
     dota_evaluate,
     dota_ingest,
+    dota_odds,
     dota_suggest,
     dota_train,
     hearthstone_evaluate,
@@ -60,6 +61,7 @@ def run(lake: Lake) -> Summary:
             dota_evaluate.run(lake, [LATER]),
         ]
         results.append(dota_suggest.run(lake, allies="Ash Blade,Bog Blade", top=3))
+        results.append(dota_odds.run(lake, radiant="Ash Blade,Bog Oracle", dire="Cliff Ram,Dawn Blade"))
         page = report.run(lake, (lake.root / "report.html").uri).details["file"]
     where = shlex.quote(str(lake.root))
     ending = ["All of this is synthetic data: the figures say nothing about real games. Try:"]

@@ -19,6 +19,7 @@ class OpenDota(HTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/api"
         self.matches = list(matches)
+        self.public_matches = []
         self.requests = []
         # Replies to give before any real one: (status, body).
         self.faults = []
@@ -38,6 +39,8 @@ class OpenDota(HTTPServer):
         database.register("matches", rows.drop_columns("patch"))
         database.register("match_patch", rows.select(["match_id", "patch"]))
         database.register("teams", pa.Table.from_pylist(drafts.teams()))
+        leagues = {"leagueid": [1, 2, 3, 4], "tier": ["premium", "professional", "professional", "excluded"]}
+        database.register("leagues", pa.table(leagues))
         try:
             found = database.sql(sql).to_arrow_table().to_pylist()
         except duckdb.Error as error:
@@ -56,8 +59,12 @@ class OpenDota(HTTPServer):
             return self.faults.pop(0)
         if path == "/explorer":
             return self.explorer(query["sql"][0])
+        before = int(query.get("less_than_match_id", [2**62])[0])
+        if path == "/publicMatches":
+            ranks = range(int(query.get("min_rank", [0])[0]), int(query.get("max_rank", [99])[0]) + 1)
+            listed = [m for m in self.public_matches if m["match_id"] < before and m["avg_rank_tier"] in ranks]
+            return 200, listed[::-1][:100]
         if path == "/proMatches":
-            before = int(query.get("less_than_match_id", [2**62])[0])
             newest = sorted((m for m in self.matches if m["match_id"] < before), key=lambda match: -match["match_id"])
             return 200, [{k: v for k, v in m.items() if k not in ("picks_bans", "patch")} for m in newest[:100]]
         ids = {patch["name"]: patch["id"] for patch in self.patches()}
@@ -74,7 +81,7 @@ class Handler(BaseHTTPRequestHandler):
         )
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
     def log_message(self, *_):
         pass

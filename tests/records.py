@@ -112,13 +112,13 @@ def side_rows(tally, folder):
     return [row for file in tally.side_files for row in pq.read_table(folder / ".staged" / file.path).to_pylist()]
 
 
-def staged(record_format, paths, folder, tasks=None):
+def staged(record_format, paths, folder, tasks=None, suite=None):
     """What the executors make of some files: the rows without their place, the rejects, and the tally.
 
     Parts of records are brought together here, as Spark's shuffle would.
     """
     lake, out = LakeFolder(folder / "no lake"), Location.of(folder / ".staged")
-    stager = Stager(record_format, rules_of(suites.load(f"{record_format.game}_validity")), "d", out, out)
+    stager = Stager(record_format, rules_of(suites.load(suite or f"{record_format.game}_validity")), "d", out, out)
     tally = Tally()
 
     def read(files):

@@ -9,6 +9,7 @@ import botocore.session
 import power_log
 from aws_server import Aws
 from comparing import assert_same_tables, read, statuses
+from matches import public_matches
 from opendota_server import OpenDota
 from records import write
 from services import KEY, NO_KEYS, SECRET, upload, wait_for
@@ -55,6 +56,7 @@ def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, loca
 def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, local_lake, tmp_path):
     lake = upload(local_lake, "jobs")
     server = OpenDota(drafts.matches(20, seed=2, first_id=1001))
+    server.public_matches = list(public_matches(2000, seed=1))
     dynamic = "--conf spark.dynamicAllocation.enabled=true --conf spark.dynamicAllocation.shuffleTracking.enabled=true"
     model = registry.current_id(LakeFolder(lake), "hearthstone")
     log = write(tmp_path / "Power.log", [power_log.eventful_game()])
@@ -67,6 +69,7 @@ def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, l
         ("dota_similar", "1", "cosine"),
         ("dota_suggest", "--allies 1", "chance of being picked"),
         ("dota_scout", "1", "opens with"),
+        ("dota_odds", "--radiant 1", "Radiant wins"),
         ("models_list", "", model),
     ]
     together = [
@@ -81,6 +84,8 @@ def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, l
         ("dota_fetch", f"--dataset later --patch 1.00 --api-url {server.url}", "20 stored"),
         ("dota_check", "--dataset later --against live", "later against live"),
         ("dota_evaluate", "--dataset later", "20 later matches"),
+        ("dota_fetch", f"--dataset later --public --api-url {server.url}", "2,000 stored"),
+        ("dota_update", "--dataset later", "public matches were fitted afresh"),
         ("report", f"--out {tmp_path}/report.html", "report.html"),
         ("datasets_drop", "later --game dota", "Dropped"),
         ("maintain", "", "fewer files"),

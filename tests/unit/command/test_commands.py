@@ -26,7 +26,15 @@ def test_every_job_file_is_a_command_with_help(capsys):
 
 @pytest.mark.parametrize(
     "module",
-    ["command.cli", "jobs.dota_suggest", "jobs.dota_similar", "jobs.dota_scout", "jobs.models_list", "jobs.status"],
+    [
+        "command.cli",
+        "jobs.dota_suggest",
+        "jobs.dota_similar",
+        "jobs.dota_odds",
+        "jobs.dota_scout",
+        "jobs.models_list",
+        "jobs.status",
+    ],
 )
 def test_quick_commands_import_neither_spark_nor_tensorflow(module):
     code = f"import sys, matchlake.{module}; print({{'pyspark', 'tensorflow', 'pandas'}} & set(sys.modules))"

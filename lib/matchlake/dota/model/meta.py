@@ -38,6 +38,10 @@ def checkpoints(drafts: Drafts, heroes: np.ndarray, times: np.ndarray) -> tuple[
     return features, base_rates
 
 
+def feature_index(half_life: int, channel: int) -> int:
+    return HALF_LIVES.index(half_life) * CHANNELS + channel
+
+
 def decay(half_lives: Sequence[int], ages: np.ndarray | int) -> np.ndarray:
     """(half-lives, ages): what is left of a match's weight after so many later matches."""
     return (0.5 ** (np.atleast_1d(ages) / np.array(half_lives)[:, None])).astype(np.float32)

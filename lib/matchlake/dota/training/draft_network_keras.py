@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from matchlake.dota.model import draft_network, habits, meta, precedents
-from matchlake.dota.model.draft_network import PAIR_MASK, STAGE_SIZE, Arrays
+from matchlake.dota.model.draft_network import GATE_SCALE, PAIR_MASK, STAGE_SIZE, Arrays
 from matchlake.dota.model.drafts import Drafts, hero_index
 from matchlake.dota.model.history import History
-from matchlake.dota.model.questions import COMPLETE, RELATION_COUNT, completions, next_choices
+from matchlake.dota.model.questions import BAN, COMPLETE, PICK, RELATION_COUNT, TASK_COUNT, completions, next_choices
 from matchlake.dota.model.vectors import Weights
 from matchlake.dota.training.masking import mask_at_random
 from matchlake.lake.models.networks import adamw, fit, keras
@@ -25,6 +25,7 @@ DROPOUT = 0.15
 DROPOUT_POOL_SIZE = 4096
 # A draft has fewer teams to complete than next choices.
 COMPLETION_WEIGHT = 2.5
+STARTING_HALF_LIVES = (60, 300)
 CHECKPOINT_MATCHES = 10
 # A lake is not always up to date, so this share of the drafts see a history that is so many matches old.
 STALE_SHARE = 0.25
@@ -94,6 +95,11 @@ def initial_weights(hero_count: int, rng: np.random.Generator) -> Weights:
         shapes |= {name: ((HIDDEN_SIZE, count), 0.0), f"stage_{name}": ((STAGE_SIZE, count), 0.0)}
     weights = {name: rng.normal(0, spread, shape).astype(np.float32) for name, (shape, spread) in shapes.items()}
     weights["embedding"][-1] = 0
+    # It starts as the recent rates alone: a few hundred matches would teach it their heroes, but not to follow rates.
+    by_task = weights["stage_gates"][-TASK_COUNT:]
+    for task, channel in ((PICK, meta.PICKS), (BAN, meta.BANS), (COMPLETE, meta.PICKS)):
+        for half_life in STARTING_HALF_LIVES:
+            by_task[task, meta.feature_index(half_life, channel)] = 1 / len(STARTING_HALF_LIVES) / GATE_SCALE
     return weights
 
 

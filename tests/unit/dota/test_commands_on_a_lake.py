@@ -1,0 +1,147 @@
+"""Training on drafts, updating, and every answer start no JVM, so these use a real lake without Spark."""
+
+import json
+import shutil
+
+import pytest
+from lakes import column, released, rows
+from matches import new_lake, picks_of, store
+from records import write
+
+from matchlake import api
+from matchlake.demo import drafts
+from matchlake.dota.tables import MATCHES, TEAM_RATINGS
+from matchlake.lake.errors import UsageError
+from matchlake.lake.models import registry
+from matchlake.lake.runs import writing
+
+EARLIER = list(drafts.matches(400, seed=1))
+LATER = list(drafts.matches(120, seed=2, patch=1, hero_count=52, first_id=1001))
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    lake = new_lake(tmp_path_factory.mktemp("trained"))
+    store(lake, "pro", EARLIER)
+    api.run(lake, "dota train", dataset="pro")
+    return lake
+
+
+@pytest.fixture
+def lake(trained, tmp_path):
+    lake = api.Lake(shutil.copytree(trained.root.path, tmp_path / "lake"))
+    yield lake
+    assert not lake.has_used_spark
+
+
+def test_answers_follow_the_lake_and_say_how_recent_they_are(lake):
+    before = api.run(lake, "dota suggest", allies="ab", top=100)
+    store(lake, "later", LATER)
+    after = api.run(lake, "dota suggest", allies="ab", top=100)
+    assert (len(before.details["answers"][0]), len(after.details["answers"][0])) == (47, 51)
+    assert after.details["as_of"] == {"match_id": 1120, "patch": "1.01", "date": "2023-11-22"}
+    assert "Read 'ab' as Ash Blade.\nThe data goes up to match 1120 (2023-11-22" in after.text
+    assert "120 of its matches are newer than the model" in after.text
+    assert api.run(lake, "dota suggest", allies="ab", top=100, dataset="pro").details == before.details
+
+    for dataset in ("later", "pro"):
+        api.run(lake, "datasets drop", dataset=dataset)
+    assert api.run(lake, "dota suggest", allies="ab", top=100).details == before.details
+
+
+def test_an_update_takes_new_heroes_in_and_takes_the_pinned_models_place(lake):
+    first = registry.current_id(lake, "dota")
+    api.run(lake, "models pin", model_id=first)
+    assert api.run(lake, "dota update", dataset="pro").details == {"model_id": first, "new_matches": 0}
+
+    store(lake, "later", LATER[:60] + LATER[61:])
+    with pytest.raises(UsageError, match="new to this model"):
+        api.run(lake, "dota similar", hero="moss blade")
+    summary = api.run(lake, "dota update", dataset="later")
+    second = summary.details["model_id"]
+    assert "119 new matches" in summary.text
+    assert "New heroes: Moss Blade" in summary.text
+    assert registry.pinned(lake, "dota") == second != first
+    assert column(lake, "dota.hero_embeddings", "hero_id", model_id=second) == list(range(1, 53))
+    assert len(api.run(lake, "dota similar", hero="moss blade").details["nearest"]) == 10
+
+    store(lake, "later", [LATER[60]])
+    late = api.run(lake, "dota update", dataset="later").details
+    assert (late["new_matches"], late["next_choice_top_5"]) == (1, summary.details["next_choice_top_5"])
+    assert registry.load(lake, "dota").origin == first
+
+
+def test_evaluate_shows_frozen_fresh_and_updated_and_keeps_no_model(lake):
+    store(lake, "later", LATER)
+    details = api.run(lake, "dota evaluate", dataset="later", update_every=60).details
+    assert details["frozen_next_choice_top_5"] + 0.03 < min(
+        details["next_choice_top_5"], details["updated_next_choice_top_5"]
+    )
+    members = set(column(lake, "ops.metrics", "member", stage="test", metric="top_5"))
+    assert members == {"frozen", "model", "updated", "model_without_teams", "pick_rate_baseline"}
+    assert len(registry.model_ids(lake, "dota")) == 1
+
+
+def test_a_released_model_is_trained_afresh_in_place_of_an_update(tmp_path):
+    lake = api.Lake(released(tmp_path))
+    (old,) = [model for model in registry.newest_first(lake, "dota") if model.manifest["recipe"] == "default"]
+    with pytest.raises(UsageError, match="no win chances"):
+        api.run(lake, "dota odds", radiant="1")
+    api.run(lake, "dota update", dataset="later", model=old.id)
+    assert registry.load(lake, "dota", registry.model_ids(lake, "dota")[-1]).manifest["training_rows"] == 100
+
+
+def test_odds_answer_a_file_line_for_line(lake, tmp_path):
+    questions = [
+        {"id": 1, "radiant": [1, 2, 3, 4, 5], "dire": [6, 7, 8, 9, 10]},
+        {"id": "b", "radiant": ["ab"], "dire": []},
+    ]
+    lines = api.run(lake, "dota odds", file=write(tmp_path / "q", questions), output="json").text.splitlines()
+    single = api.run(lake, "dota odds", radiant="1,2,3,4,5", dire="6,7,8,9,10")
+    assert json.loads(lines[0]) == {"id": 1, "radiant_win_probability": single.details["radiant_win_probability"]}
+    assert json.loads(lines[1])["id"] == "b"
+    assert f"AUC {single.details['skill']['auc']:.3f}" in single.text
+    with pytest.raises(UsageError, match=r"line 2: .*`dire`"):
+        api.run(lake, "dota odds", file=write(tmp_path / "q", [questions[0], {"radiant": []}]))
+
+
+def test_scout_reads_the_lake_as_it_is_and_says_when_a_team_last_played(lake):
+    def sides_of_team_3(matches):
+        return [
+            (m, side) for m in matches for side, name in enumerate(["radiant", "dire"]) if m[f"{name}_team_id"] == 3
+        ]
+
+    store(lake, "later", [match for match in LATER if not sides_of_team_3([match])])
+    report = api.run(lake, "dota scout", team="cliff", top=1)
+    latest = sides_of_team_3(EARLIER)[-100:]
+    openings = [picks_of(match, side)[0] for match, side in latest]
+    (commonest,) = report.details["opens_with"]
+    assert commonest["matches"] == openings.count(commonest["hero_id"]) == max(map(openings.count, openings))
+    assert report.details["wins"] == sum(match["radiant_win"] != side for match, side in latest)
+    assert (report.details["patches"], report.details["last_date"]) == ({"1.00": len(latest)}, "2023-11-17")
+    assert "None of these matches is of patch 1.01" in report.text
+    with pytest.raises(UsageError, match=r"no match of patch 1.01 \(it has: 1.00\)"):
+        api.run(lake, "dota scout", team="cliff", patch="1.01")
+
+    store(lake, "later", [match for match, _ in sides_of_team_3(LATER)])
+    assert api.run(lake, "dota scout", team="cliff", patch="1.01").details["matches"] == len(sides_of_team_3(LATER))
+
+
+def test_team_ratings_follow_new_late_and_deleted_matches(tmp_path):
+    def ratings(lake):
+        return sorted(rows(lake, "dota.team_ratings"), key=lambda row: (row["match_id"], row["team_id"]))
+
+    at_once, bit_by_bit = new_lake(tmp_path / "a"), new_lake(tmp_path / "b")
+    store(at_once, "pro", EARLIER[:40])
+    for dataset, matches in (("pro", EARLIER[5:20]), ("other", EARLIER[15:50]), ("pro", EARLIER[:5])):
+        store(bit_by_bit, dataset, matches)
+    with writing(bit_by_bit, "test"):
+        bit_by_bit.writer(MATCHES).delete(match_id=list(range(41, 51)))
+    assert ratings(bit_by_bit) == ratings(at_once)
+    assert len(ratings(at_once)) == 80
+
+    of_team = [row for row in ratings(at_once) if row["team_id"] == 1]
+    assert [row["rating_before"] for row in of_team] == [1500, *(row["rating"] for row in of_team[:-1])]
+    version = at_once.version(TEAM_RATINGS)
+    store(at_once, "copy", EARLIER[:40])
+    assert at_once.version(TEAM_RATINGS) == version
