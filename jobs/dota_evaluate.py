@@ -4,11 +4,10 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, ModelId, Output, Patches
-from matchlake.dota.tables import GAME
+from matchlake.dota.analysis import models
 from matchlake.dota.training.evaluation import evaluate
 from matchlake.dota.training.seen import UPDATE_MATCHES
 from matchlake.lake.lake import Lake
-from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 
@@ -23,7 +22,9 @@ def run(
 ) -> Summary:
     """Walk forward through later matches than a model was trained on, and measure it frozen, fresh and updated."""
     with writing(lake, "dota evaluate", dataset):
-        return evaluate(lake, dataset, patch, registry.use(lake, GAME, model, dataset), update_every).printed_as(output)
+        return evaluate(lake, dataset, patch, models.for_datasets(lake, model, dataset), update_every).printed_as(
+            output
+        )
 
 
 if __name__ == "__main__":

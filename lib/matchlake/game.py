@@ -94,8 +94,8 @@ class Feed(Section, kw_only=True):
         """Whether the model is of the game's main records, so that the observer can judge it."""
         return True
 
-    def reason_to_update(self, lake: Lake, model: StoredModel) -> str | None:
-        """Why the model should be trained further now, if this game's can be."""
+    def reason_to_update(self, lake: Lake, model: StoredModel, delay: int = 0) -> str | None:
+        """Why the model should be trained further now, if this game's can be; also after a `delay` of so many games."""
         return None
 
     def update(self, lake: Lake, model: StoredModel) -> Summary:

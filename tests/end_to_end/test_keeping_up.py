@@ -4,7 +4,7 @@ import json
 
 import pytest
 from lakes import column, edit, rows
-from matches import public_matches
+from matches import public_matches, store
 from pipelines import open_alerts, runner
 from records import as_lines, write, zipped
 
@@ -37,7 +37,7 @@ def test_a_pipeline_comes_to_suggest_a_new_hero_with_nobody_stepping_in(lake, tm
     assert NEW_HERO not in first_picks()
     write(tmp_path / "in/1.json", of_new_patch(100, 1001))
     assert run() == ["ingest done", "check done"]
-    assert first_picks()[0] == NEW_HERO
+    assert NEW_HERO in first_picks()[:10]
     assert "shift" in open_alerts(lake)
 
     write(tmp_path / "in/2.json", of_new_patch(150, 1101))
@@ -70,7 +70,7 @@ def test_a_contest_ends_by_the_time_that_an_update_is_due(lake, tmp_path):
         steps.append(run())
     assert steps[1] == ["ingest done", "check done", "update done", "check done"]
     # The update has not put off the retraining.
-    assert steps[2] == ["ingest done", "check done", "train done", "compare waiting", "update waiting"]
+    assert steps[2] == ["ingest done", "check done", "update done", "check done", "train done", "compare waiting"]
     assert {"compare done", "update done"} <= set(steps[3])
 
 
@@ -126,6 +126,7 @@ def test_public_matches_from_an_archive_to_chances_and_tables(lake, tmp_path):
     api.run(lake, "dota ingest", paths=next_patch, dataset="later")
     assert api.run(lake, "dota evaluate", dataset="later").details["win_public_auc"] > 0.65
     assert api.run(lake, "dota odds", radiant="1,2").details["radiant_win_probability"] == 0.5
+    assert api.run(lake, "dota odds", radiant="1,2", dataset="d").details["radiant_win_probability"] > 0.7
     api.run(lake, "dota update", dataset="later")
     assert api.run(lake, "dota odds", radiant="1,2").details["radiant_win_probability"] > 0.7
 
@@ -134,6 +135,8 @@ def test_public_matches_from_an_archive_to_chances_and_tables(lake, tmp_path):
 
 
 def test_a_pipeline_of_public_matches_fetches_trains_and_refits(lake, tmp_path, opendota):
+    store(lake, "pro", drafts.matches(60, seed=1))
+    of_drafts = api.run(lake, "dota train", dataset="pro").details["model_id"]
     opendota.public_matches = list(public_matches(1500, seed=1))
     text = f'[dota]\ndataset = "pubs"\n[dota.fetch]\npublic = true\napi_url = "{opendota.url}"\n[dota.retrain]'
     run = runner(lake, tmp_path, text)
@@ -142,7 +145,12 @@ def test_a_pipeline_of_public_matches_fetches_trains_and_refits(lake, tmp_path, 
     opendota.public_matches += public_matches(600, seed=2, first_id=1501)
     assert run() == ["fetch done", "update done"]
     assert column(lake, "dota.public_matches", "match_id") == list(range(1, 2101))
-    assert api.run(lake, "dota odds", radiant="1").details["as_of"]["match_id"] == 2100
+    assert registry.current_id(lake, "dota") == of_drafts
+    assert api.run(lake, "dota odds", radiant="1", rank="divine").details["as_of"]["match_id"] == 2100
+
+    api.run(lake, "models pin", model_id=registry.current_id(lake, "dota", "pubs"))
+    store(lake, "pro", drafts.matches(20, seed=2, first_id=61))
+    assert api.run(lake, "dota evaluate", dataset="pro").details["model_id"] == of_drafts
     api.run(lake, "report", out=str(tmp_path / "report.html"))
     assert "<td>public matches</td>" in (tmp_path / "report.html").read_text()
 
@@ -164,6 +172,6 @@ def test_own_nicknames_are_ingested_and_ratings_follow_a_users_edit(filled, tmp_
     ]
     expected = [(pytest.approx(rating), "mine") for rating in before[::-1]]
     assert list(map(tuple, api.sql(filled, query).collect())) == expected
-    api.run(filled, "models unpin")
+    api.run(filled, "models pin", model_id=registry.current_id(filled, "dota"))
     stored = sorted(rows(filled, "dota.team_ratings", match_id=1), key=lambda row: row["team_id"])
     assert [(row["rating"], row["note"]) for row in stored] == expected

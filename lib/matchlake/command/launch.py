@@ -19,6 +19,7 @@ from matchlake.lake.errors import MatchlakeError, describe, redact
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.spark.settings import under_spark_submit
 from matchlake.lake.summary import Summary
+from matchlake.lake.tables.version import NeedsSpark
 
 # Every job has these: each one's type, and its default.
 SHARED_OPTIONS = {
@@ -34,7 +35,13 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
 
     def command(lake: str | None, verbose: bool, **options: Any) -> int:
         _set_up_logging(verbose)
-        summary = run(_open_lake(first.annotation, lake), **options)
+        try:
+            summary = run(_open_lake(first.annotation, lake), **options)
+        except NeedsSpark:
+            if first.annotation is not LakeFolder:
+                raise
+            # Such a job only reads, so it can start again.
+            summary = run(_lake_with_spark(lake), **options)
         if summary.text:
             print(summary.text, flush=True)
         return summary.exit_code
@@ -88,8 +95,10 @@ def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, 
 
 def _open_lake(kind: type[LakeFolder], uri: str | None) -> LakeFolder:
     """A job that asks only for a LakeFolder is spared importing Spark and the games."""
-    if kind is LakeFolder:
-        return LakeFolder(uri)
+    return LakeFolder(uri) if kind is LakeFolder else _lake_with_spark(uri)
+
+
+def _lake_with_spark(uri: str | None) -> LakeFolder:
     from matchlake.games import DERIVATIONS, DIGESTS, ROLLUPS
     from matchlake.lake.lake import Lake
 

@@ -77,8 +77,12 @@ class DotaFeed(Feed, kw_only=True):
     def can_watch(self, model: StoredModel) -> bool:
         return DraftModel.is_in(model)
 
-    def reason_to_update(self, lake: Lake, model: StoredModel) -> str | None:
-        return seen.reason_to_update(lake, model, self._update_datasets(lake, model), self.update_every)
+    def reason_to_update(self, lake: Lake, model: StoredModel, delay: int = 0) -> str | None:
+        datasets = self._update_datasets(lake, model)
+        if not self.update_every or model.manifest["recipe"] != "default":
+            return None
+        of_drafts = seen.enough_new_drafts(lake, model, datasets, self.update_every + delay)
+        return of_drafts if of_drafts or delay else seen.enough_new_public_matches(lake, model, datasets)
 
     def update(self, lake: Lake, model: StoredModel) -> Summary:
         from matchlake.dota.training.update import update

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from matchlake.dota.model.drafts import PADDING, UNKNOWN_PATCH, UNKNOWN_TEAM, Drafts
 from matchlake.dota.patches import patch_name
-from matchlake.dota.tables import MATCHES
+from matchlake.dota.tables import MATCHES, PUBLIC_MATCHES
 from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.tables.conditions import Between
@@ -48,6 +48,12 @@ def count_matches(lake: LakeFolder, datasets: Sequence[str], patches: Sequence[s
     if len(set(datasets)) == 1 and not patches:
         return lake.count(MATCHES, dataset=datasets[0])
     return len(lake.read_arrow(MATCHES, ["match_id"], **_selection(datasets, patches))["match_id"].unique())
+
+
+def last_public_id(lake: LakeFolder, datasets: Sequence[str] | None) -> int:
+    """The highest id of a public match in these datasets, or in all, by the table's statistics. 0 if there is none."""
+    files = lake.open(PUBLIC_MATCHES).files_in(_selection(datasets, None))
+    return max([0, *(file.ranges["match_id"][1] for file in files if "match_id" in file.ranges)])
 
 
 def stored_patches(lake: LakeFolder, datasets: Sequence[str] | None) -> set[str]:

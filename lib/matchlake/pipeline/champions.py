@@ -10,9 +10,11 @@ from matchlake.pipeline.pipeline import Pipeline
 
 
 def in_use(pipeline: Pipeline) -> StoredModel | None:
-    """The `current` model, if it is one of the game's main records."""
-    model = current(pipeline)
-    return model if model and pipeline.feed.can_watch(model) else None
+    """The `current` model. If that is not of the game's main records, the newest that is."""
+    model, can_watch = current(pipeline), pipeline.feed.can_watch
+    if model and not can_watch(model):
+        return next(filter(can_watch, registry.newest_first(pipeline.lake, model.game)), None)
+    return model
 
 
 def current(pipeline: Pipeline) -> StoredModel | None:
@@ -33,8 +35,8 @@ def champion(pipeline: Pipeline) -> StoredModel | None:
 
 
 def trained_since(pipeline: Pipeline, model: StoredModel) -> list[StoredModel]:
-    """The dataset's models that are newer than this one, oldest first."""
-    newer = takewhile(lambda other: other.id > model.id, registry.newest_first(pipeline.lake, model.game))
+    """The dataset's models that are newer than this one's last full training, oldest first."""
+    newer = takewhile(lambda other: other.id > model.origin, registry.newest_first(pipeline.lake, model.game))
     return [other for other in newer if other.manifest["datasets"][0] == pipeline.dataset][::-1]
 
 
@@ -60,12 +62,16 @@ def last_attempt(pipeline: Pipeline, champion: StoredModel) -> StoredModel:
 def pin(pipeline: Pipeline, champion: StoredModel) -> None:
     """Keep the champion, and the game's current model, safe from the next model that anyone trains."""
     lake, game = pipeline.lake, champion.game
-    if not registry.pinned(lake, game):
-        publishing.pin(lake, game, registry.current_id(lake, game))
+    pin_current(lake, game)
     if pipeline.feed.retrain:
         publishing.pin_for(lake, game, [pipeline.dataset], champion.id)
     if champion.pipeline == pipeline.dataset:
         give_verdict(champion, "promoted")
+
+
+def pin_current(lake: Lake, game: str) -> None:
+    if not registry.pinned(lake, game):
+        publishing.pin(lake, game, registry.current_id(lake, game))
 
 
 def promote(pipeline: Pipeline, model: StoredModel) -> None:
@@ -76,7 +82,12 @@ def promote(pipeline: Pipeline, model: StoredModel) -> None:
         for other in notes.load_all(lake)
         if other.game == model.game and other.dataset != pipeline.dataset and not other.has_stopped
     ]
-    if not any(_owns_current_model(lake, model.game, dataset) for dataset in others):
+    pinned = registry.pinned(lake, model.game)
+    # A model of other records alone cannot stand in for one of the main records.
+    can_stand_in = pipeline.feed.can_watch(model) or not (
+        pinned and pipeline.feed.can_watch(registry.load(lake, model.game, pinned))
+    )
+    if can_stand_in and not any(_owns_current_model(lake, model.game, dataset) for dataset in others):
         publishing.pin(lake, model.game, model.id)
     if registry.current_id(lake, model.game, pipeline.dataset) != model.id:
         publishing.pin_for(lake, model.game, [pipeline.dataset], model.id)

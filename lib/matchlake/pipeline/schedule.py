@@ -60,7 +60,7 @@ class Schedule:
             return
         if champion := champions.champion(self.pipeline):
             self.steps.note(feed.apply_step, "planned", f"any new rows, with model {champion.id}")
-        model = champions.current(self.pipeline)
+        model = champion or champions.current(self.pipeline)
         if model and (reason := feed.reason_to_update(self.lake, model)) and not updates.obstacle(self.pipeline, model):
             self.steps.note("update", "planned", reason)
         if not feed.retrain:
@@ -151,20 +151,31 @@ class Schedule:
         if champion:
             champions.pin(self.pipeline, champion)
             self._apply(champion)
-        if self.feed.retrain:
-            with self.steps.isolated("compare"):
-                self._retrain(self.feed.retrain, champion)
+        retrain = self.feed.retrain
+        with self.steps.isolated("compare"):
+            if champion and retrain:
+                champion = self._hold_contests(retrain, champion)
+            # Before training, so that a challenger meets a champion that knows as much.
+            champion = champion and self._update(champion)
+            if retrain:
+                self._retrain(retrain, champion)
         # A pipeline with too few rows for a model of its own borrows the game's.
         if not champions.champion(self.pipeline) and (borrowed := champions.in_use(self.pipeline)):
             self._apply(borrowed)
-        # Rows that a check has blocked are not learnt from.
-        champion = None if self.feed.apply_step in self.steps.errors else champions.champion(self.pipeline)
-        if champion and (updated := updates.update_if_due(self.pipeline, champion, self.steps)):
+
+    def _update(self, champion: StoredModel) -> StoredModel:
+        """Gives the champion afterwards. Rows that a check has blocked are not learnt from."""
+        is_blocked = self.feed.apply_step in self.steps.errors
+        if not is_blocked and (updated := updates.update_if_due(self.pipeline, champion, self.steps)):
             self._apply(updated)
+            return updated
+        return champion
 
     def _learn_other_records(self) -> None:
         """A dataset with none of the game's main records has no checks or contests. Its model is only kept fresh."""
         model = champions.current(self.pipeline)
+        if model:
+            champions.pin_current(self.lake, model.game)
         if model and self.feed.dataset in model.manifest["datasets"]:
             updates.update_if_due(self.pipeline, model, self.steps)
         elif self.feed.retrain and (trained := self.steps.take("train", lambda: self.feed.train(self.lake))):
@@ -179,8 +190,6 @@ class Schedule:
 
     def _retrain(self, retrain: Retrain, champion: StoredModel | None) -> None:
         """A contest that waits for games holds up no training."""
-        if champion:
-            champion = self._hold_contests(retrain, champion)
         reason = self._reason_to_train(retrain, champion)
         if not reason:
             return

@@ -17,10 +17,17 @@ KEPT_UPDATES = 3
 
 def obstacle(pipeline: Pipeline, model: StoredModel) -> str | None:
     """Why an update that is due must wait."""
-    if pipeline.feed.retrain and champions.challengers(pipeline, model):
+    retrain = pipeline.feed.retrain
+    # An update would use up the games that are new to both models. But contests that never cease must not starve it.
+    has_contest = retrain and champions.challengers(pipeline, model)
+    if (
+        retrain
+        and has_contest
+        and not pipeline.feed.reason_to_update(pipeline.lake, model, delay=retrain.max_test_games)
+    ):
         return "until the contest has ended"
     for later in champions.trained_since(pipeline, model):
-        if later.origin == model.origin and (later.folder / registry.VERDICT).exists():
+        if later.id > model.id and later.origin == model.origin and (later.folder / registry.VERDICT).exists():
             return f"since model {later.id} was rolled back; to go on, run `{model.game} update` or pin another"
     return None
 

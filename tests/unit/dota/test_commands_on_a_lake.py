@@ -72,11 +72,12 @@ def test_an_update_takes_new_heroes_in_and_takes_the_pinned_models_place(lake):
 
 
 def test_evaluate_shows_frozen_fresh_and_updated_and_keeps_no_model(lake):
-    store(lake, "later", LATER)
+    def turned_over(match):
+        return match | {"picks_bans": [step | {"hero_id": 53 - step["hero_id"]} for step in match["picks_bans"]]}
+
+    store(lake, "later", map(turned_over, LATER))
     details = api.run(lake, "dota evaluate", dataset="later", update_every=60).details
-    assert details["frozen_next_choice_top_5"] + 0.03 < min(
-        details["next_choice_top_5"], details["updated_next_choice_top_5"]
-    )
+    assert details["frozen_next_choice_top_5"] < details["next_choice_top_5"] < details["updated_next_choice_top_5"]
     members = set(column(lake, "ops.metrics", "member", stage="test", metric="top_5"))
     assert members == {"frozen", "model", "updated", "model_without_teams", "pick_rate_baseline"}
     assert len(registry.model_ids(lake, "dota")) == 1

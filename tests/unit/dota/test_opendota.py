@@ -158,8 +158,8 @@ def test_public_matches_come_by_rank_newest_first_up_to_the_limit(opendota):
     opendota.public_matches = list(public_matches(900, seed=1))
     wanted = [match["match_id"] for match in opendota.public_matches if match["avg_rank_tier"] == 45]
     scope = PublicScope.of("Archon", "59", 150, None, None)
-    assert ids(public_route.pages(Client(opendota.url), scope)) == wanted[-150:]
-    assert ids(public_route.pages(Client(opendota.url), PublicScope(since=1_700_000_600 + 751))) == list(
+    assert ids(public_route.pages(Client(opendota.url), scope, [])) == wanted[-150:]
+    assert ids(public_route.pages(Client(opendota.url), PublicScope(since=1_700_000_600 + 751), [])) == list(
         range(751, 901)
     )
 
@@ -172,7 +172,7 @@ def test_public_matches_so_new_that_only_the_short_ones_have_ended_are_skipped_i
         match | {"match_id": id_, "start_time": now - 10_800 + id_ // 10} for id_ in range(108_000)
     ]
     client = Client(opendota.url)
-    fetched = ids(public_route.pages(client, PublicScope(limit=100)))
+    fetched = ids(public_route.pages(client, PublicScope(limit=100), []))
     assert len(fetched) == 100
     assert max(fetched) == pytest.approx(36_000, abs=300)
     assert client.calls < 20
@@ -190,3 +190,19 @@ def test_public_matches_so_new_that_only_the_short_ones_have_ended_are_skipped_i
 def test_options_that_do_not_go_together_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         Fetch(**options)
+
+
+def test_a_public_fetch_goes_past_what_earlier_ones_listed(opendota, tmp_path):
+    def fetch(limit):
+        download = Download.run(api.Lake(tmp_path), Fetch(public=True, limit=limit, api_url=opendota.url), "d")
+        return download.fetched, download.client.calls - 2
+
+    matches = list(public_matches(2000, seed=1))
+    opendota.public_matches, opendota.daily_calls = matches[:1000], 5
+    assert fetch(500) == (300, 4)
+    opendota.daily_calls = 3000
+    assert fetch(500) == (200, 3)
+    assert fetch(500) == (0, 1)
+    opendota.public_matches = matches
+    assert fetch(250) == (250, 3)
+    assert fetch(5000) == (1250, 15)

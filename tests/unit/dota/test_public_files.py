@@ -69,6 +69,14 @@ FILES = {
     "slots.csv": as_csv(in_slots("{side}_{number}")),
     "spaced_slots.csv": "An export\n" + as_csv(in_slots("{side} Hero {number}", NAMES.get)),
     "short_slots.csv": as_csv(in_slots("{letter}{number}_hero", float)),
+    "with_players.csv": as_csv(
+        lambda m: (
+            in_slots("{side}_player_{number}", "someone{}".format)(m)
+            | in_slots("{side}_{number}_hero_name", NAMES.get)(m)
+            | in_slots("{side}_{number}_hero_id")(m)
+            | {"bans": "1,2"}
+        )
+    ),
     "signed_ids.csv": as_csv(signed("hero_{}".format)),
     "signed_names.csv": as_csv(signed(NAMES.get)),
     "flags.csv": as_csv(flags),
@@ -87,18 +95,43 @@ def test_every_shape_is_left_to_the_public_reader_and_gives_the_same_matches(tmp
     assert (list(map(comparable, rows)), rejects) == (list(map(comparable, MATCHES)), [])
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("names.csv", 'match_id,radiant_team,dire_team,radiant_win\n1,"Ash, Inc",Bog,true\n'),
-        ("reply.json", as_lines(match | {"radiant_team": {"team_id": 1}} for match in drafts.matches(2, seed=1))),
-        ("both.json", as_lines(match | {"radiant_team": [1, 2, 3, 4, 5]} for match in drafts.matches(2, seed=1))),
-    ],
-)
-def test_league_matches_are_not_taken_for_public_ones(tmp_path, name, content):
-    _, _, tally = read(tmp_path, name, content, MATCH_FILES)
-    assert tally.records.total() > 0
-    assert not tally.passed_on
+DRAFTS = list(drafts.matches(4, seed=1))
+LINEUPS = {"radiant_team": [1, 2, 3, 4, 5], "dire_team": [6, 7, 8, 9, 10]}
+
+
+def wide(match):
+    steps = {
+        f"step_{s['order'] + 1}_{key}": s[key] for s in match["picks_bans"] for key in ("hero_id", "team", "is_pick")
+    }
+    return {"match_id": match["match_id"]} | steps
+
+
+def table(rows):
+    return pd.DataFrame(list(rows)).to_csv(index=False)
+
+
+LEAGUE_FILES = {
+    "replies.json": as_lines(match | {"radiant_team": {"team_id": 1}} for match in DRAFTS),
+    "both.json": as_lines(match | LINEUPS for match in [*DRAFTS, {"match_id": 9, "picks_bans": None}]),
+    "wide.csv": table(wide(match) | LINEUPS for match in DRAFTS),
+    "players.csv": table(wide(match) | in_slots("{side}_player_{number}")(LINEUPS) for match in DRAFTS),
+    "steps.csv": table(
+        {"match_id": match["match_id"]} | step | LINEUPS for match in DRAFTS for step in match["picks_bans"]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LEAGUE_FILES)
+def test_drafts_that_also_list_their_line_ups_or_players_stay_drafts(tmp_path, name):
+    rows, _, _ = read(tmp_path, name, LEAGUE_FILES[name], MATCH_FILES)
+    assert [len(row["picks_bans"]) for row in rows] == [20] * 4
+
+
+@pytest.mark.parametrize("team", ["Ash, Inc", {"team_id": 1, "name": "Ash", "tag": "A", "logo": "", "wins": 3}])
+def test_a_column_about_a_team_is_no_line_up(tmp_path, team):
+    details = table([{"match_id": 1, "radiant_win": True, "radiant_team": team, "dire_team": team}])
+    _, _, tally = read(tmp_path, "details.csv", details, MATCH_FILES)
+    assert (tally.records.total(), tally.passed_on) == (1, set())
 
 
 @pytest.mark.parametrize(

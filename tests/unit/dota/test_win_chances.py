@@ -88,7 +88,9 @@ def test_suggestions_by_win_find_the_counter_the_partner_and_the_ban(public, sid
 
 
 def test_a_later_patch_brings_an_even_chance(public):
-    lapsed = Oddsmaker.for_public(ROSTER, PublicPart(["d"], 1, 1, 1, None, "", public.skill), public.effects, "7.40")
+    lapsed = Oddsmaker.for_public(
+        ROSTER, PublicPart(["d"], 1, 1, 1, None, "", public.skill), public.effects, "of patch 7.40"
+    )
     assert lapsed.radiant_wins(Matchup([1, 2, 3, 4], [10])) == 0.5
     assert lapsed.suggest(Request(allies=[]), 5) == []
     assert "patch 7.40" in lapsed.describe_skill()[0]

@@ -42,7 +42,7 @@ class Adviser:
         cls, lake: LakeFolder, model_id: str | None, datasets: Sequence[str] | None, fresh: bool = True
     ) -> "Adviser":
         """With the history as it stands in the lake; unless it is not to be `fresh`, or the model reads none."""
-        stored = models.use(lake, model_id, datasets, DraftModel.is_in, needs="network for drafts")
+        stored = models.use(lake, model_id, datasets, models.NETWORK)
         model = DraftModel.load(stored)
         history = model.history(newest_drafts(lake, datasets) if fresh and model.reads_history else Drafts.empty())
         as_trained = AsOf.of(stored.manifest["newest_match_id"], patch="", start_time=None)

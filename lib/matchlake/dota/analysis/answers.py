@@ -6,6 +6,7 @@ import logging
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -93,11 +94,17 @@ def odds_for_file(oddsmaker: Oddsmaker, matchups: dict[int, Matchup], output: st
 
 def read_questions[Question](file: str, kind: type[Question]) -> dict[int, Question]:
     """By line number, from a JSON Lines file, or from standard input for `-`. One bad line fails them all."""
-    content = sys.stdin.buffer.read() if file == "-" else read_all(one_file(file))
+    content = _standard_input() if file == "-" else read_all(one_file(file))
     lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
     texts = {number: line for number, line in enumerate(lines, 1) if line.strip()}
     questions = _answer_each(texts, lambda text: msgspec.json.decode(text, type=kind, strict=False))
     return dict(zip(texts, questions, strict=True))
+
+
+@cache
+def _standard_input() -> bytes:
+    """A command starts again if a table turns out to need Spark."""
+    return sys.stdin.buffer.read()
 
 
 def _answer_each[Line, Answer](by_number: dict[int, Line], answer: Callable[[Line], Answer]) -> list[Answer]:

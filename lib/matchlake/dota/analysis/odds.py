@@ -1,9 +1,10 @@
 """Asking a win model: the chance for two line-ups, what each hero adds to it, and which pick would add most."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import shlex
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -48,6 +49,7 @@ class Oddsmaker:
     read_results: Callable[[], Drafts] = Drafts.empty
     # What the questions so far have had.
     has_used_teams: bool = False
+    ignored: set[str] = field(default_factory=set)
     new_heroes: set[int] = field(default_factory=set)
 
     @classmethod
@@ -57,20 +59,19 @@ class Oddsmaker:
         model_id: str | None,
         datasets: Sequence[str] | None,
         level: Level | None,
-        questions: Iterable[Matchup | Request],
+        questions: Collection[Matchup | Request],
     ) -> "Oddsmaker":
-        """Without a level it is league if a question names teams, else public, as far as the model has both."""
-        teams = any(asked.radiant_team_id or asked.dire_team_id for asked in questions)
+        """Without a level, it is league if a question names both teams, and public if one names a rank.
 
-        def can_answer(stored: StoredModel) -> bool:
-            parts = WinModel.load(stored)
-            return bool(getattr(parts, level) if level else parts.league or parts.public)
-
-        stored = models.use(
-            lake, model_id, datasets, can_answer, f"win chances{f' for {level} matches' if level else ''}"
-        )
+        Else it is public too, as far as the current model has both.
+        """
+        has_teams = any(asked.radiant_team_id and asked.dire_team_id for asked in questions)
+        implied = "league" if has_teams else "public" if any(asked.avg_rank_tier for asked in questions) else None
+        levels = [level] if level else [*filter(None, [implied]), "any"]
+        needs = {f"win chances for {name} matches": partial(_has_part, name) for name in levels}
+        stored = models.use(lake, model_id, datasets, needs)
         parts, roster = WinModel.load(stored), Roster.of(lake)
-        wants_league = level == "league" or (not level and teams) or not parts.public
+        wants_league = levels[0] == "league" or not parts.public
         if parts.league and wants_league:
             recent = DraftModel.load(stored).recent
             drafts = recent.union(newest_drafts(lake, datasets))[-RECENT_MATCHES:]
@@ -79,18 +80,12 @@ class Oddsmaker:
             )
         assert parts.public
         assert parts.public_effects
-        return cls.for_public(roster, parts.public, parts.public_effects, _later_patch(lake, parts.public))
+        return cls.for_public(roster, parts.public, parts.public_effects, _lapse(lake, parts.public, datasets))
 
     @classmethod
-    def for_public(
-        cls, roster: Roster, public: PublicPart, effects: HeroEffects, later_patch: str | None
-    ) -> "Oddsmaker":
-        if later_patch:
-            effects = effects.even()
-        lapse = later_patch and f"the lake has matches of patch {later_patch}, and it has none: run `dota update`"
-        return cls(
-            "public", roster, effects, AsOf.of(public.match_id, public.patch, public.start_time), public.skill, lapse
-        )
+    def for_public(cls, roster: Roster, public: PublicPart, effects: HeroEffects, lapse: str | None) -> "Oddsmaker":
+        as_of = AsOf.of(public.match_id, public.patch, public.start_time)
+        return cls("public", roster, effects.even() if lapse else effects, as_of, public.skill, lapse)
 
     @classmethod
     def for_league(
@@ -166,7 +161,7 @@ class Oddsmaker:
         elif self.has_used_teams:
             cause = "ratings have shown no skill" if self.league else "these chances are for public matches"
             lines.append(f"The teams count for nothing, since {cause}.")
-        return lines
+        return lines + sorted(self.ignored)
 
     def describe_data(self) -> str:
         return f"The data goes up to {self.as_of}."
@@ -174,6 +169,10 @@ class Oddsmaker:
     def _chances(self, radiant: np.ndarray, dire: np.ndarray, asked: Matchup | Request) -> np.ndarray:
         logits = self.effects.logits(radiant, dire, np.array([asked.avg_rank_tier or np.nan]))
         edges = None
+        if asked.avg_rank_tier and self.league:
+            self.ignored.add("The rank counts for nothing, since these chances are for league matches.")
+        if bool(asked.radiant_team_id) != bool(asked.dire_team_id):
+            self.ignored.add("A team counts for nothing unless its opponent is named too.")
         if asked.radiant_team_id and asked.dire_team_id:
             self.has_used_teams = True
             if asked.radiant_team_id == asked.dire_team_id:
@@ -199,17 +198,25 @@ class Oddsmaker:
         return (self.effects.heroes == np.array(lineup, int)[:, None]).sum(axis=0, keepdims=True, dtype=float)
 
 
-def _later_patch(lake: LakeFolder, public: PublicPart) -> str | None:
-    """The patch of the newest public match in the lake, if that is known to be later than the model's."""
-    files = lake.open(PUBLIC_MATCHES).files
-    newest_id = max((file.ranges["match_id"][1] for file in files if "match_id" in file.ranges), default=0)
-    if newest_id <= max(public.match_id, 0):
+def _has_part(level: str, stored: StoredModel) -> bool:
+    parts = WinModel.load(stored)
+    return bool({"league": parts.league, "public": parts.public, "any": parts.league or parts.public}[level])
+
+
+def _lapse(lake: LakeFolder, public: PublicPart, datasets: Sequence[str] | None) -> str | None:
+    """What to tell the user, if a public match has come since the model that is known to be of a later patch."""
+    newest_id = reading.last_public_id(lake, datasets)
+    if newest_id <= public.last_stored_id:
         return None
-    for newest in lake.read_arrow(PUBLIC_MATCHES, ["patch", "start_time"], match_id=newest_id).to_pylist():
+    for newest in lake.read_arrow(PUBLIC_MATCHES, ["dataset", "patch", "start_time"], match_id=newest_id).to_pylist():
+        later_patches = [newest["patch"]] if public.patch and newest["patch"] else []
         if public.start_time and newest["start_time"]:
-            for patch in lake.read_records(PATCHES):
-                if public.start_time < (patch["start_time"] or 0) <= newest["start_time"]:
-                    return patch["name"]
-        if public.patch and newest["patch"] and version_of(newest["patch"]) != version_of(public.patch):
-            return newest["patch"]
+            starts = {patch["name"]: patch["start_time"] or 0 for patch in lake.read_records(PATCHES) if patch["name"]}
+            later_patches += [
+                name for name, start in starts.items() if public.start_time < start <= newest["start_time"]
+            ]
+        for patch in later_patches:
+            if version_of(patch) != version_of(public.patch):
+                update = shlex.join(["matchlake", "dota", "update", "--dataset", newest["dataset"]])
+                return f"the lake has matches of patch {patch}, and the model has none; run `{update}`"
     return None

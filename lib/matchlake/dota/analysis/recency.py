@@ -1,6 +1,5 @@
 """The newest drafts in the lake, and saying how recent they are."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,11 +9,8 @@ import numpy as np
 from matchlake.dota import reading
 from matchlake.dota.model.drafts import Drafts
 from matchlake.dota.model.history import RECENT_MATCHES
-from matchlake.dota.tables import MATCHES
+from matchlake.dota.tables import MATCHES, PUBLIC_MATCHES
 from matchlake.lake.folder import LakeFolder
-from matchlake.lake.tables.version import NeedsSpark
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,13 +41,11 @@ class AsOf:
 
 
 def newest_drafts(lake: LakeFolder, datasets: Sequence[str] | None) -> Drafts:
-    """Of these datasets, or of all. A model carries its own, so an answer does not fail for want of them."""
-    try:
-        lake.require(MATCHES, datasets or [])
-        return reading.read_drafts(lake, datasets, newest=RECENT_MATCHES)
-    except NeedsSpark as error:
-        log.warning("Only the model's own matches are used, since %s", error)
-        return Drafts.empty()
+    """Of these datasets, or of all. They may have public matches alone."""
+    for dataset in datasets or []:
+        if not lake.count(PUBLIC_MATCHES, dataset=dataset):
+            lake.require(MATCHES, [dataset])
+    return reading.read_drafts(lake, datasets, newest=RECENT_MATCHES)
 
 
 def day_of(start_time: float | None) -> str | None:

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import msgspec
+
 from matchlake.dota.ingest import public_route, routes
 from matchlake.dota.ingest.fetch_options import Fetch
 from matchlake.dota.ingest.load import inbox_of, ingest
 from matchlake.dota.ingest.opendota import Client, DailyLimit
-from matchlake.dota.ingest.public_route import PublicScope
+from matchlake.dota.ingest.public_route import PublicScope, Stretch
 from matchlake.dota.ingest.routes import Page, Scope
 from matchlake.dota.tables import GAME, MATCHES, PUBLIC_MATCHES
 from matchlake.intake.files.finding import source_of
@@ -107,14 +109,20 @@ class Download:
         return {patch["name"]: datetime.fromisoformat(patch["date"]).timestamp() for patch in patches}
 
     def _new_public_pages(self, scope: PublicScope) -> Iterator[Page]:
-        """The dataset may have millions, so only the ids within each page's range are read."""
-        for page in filter(None, public_route.pages(self.client, scope)):
-            ids = [match["match_id"] for match in page]
-            stored = self.lake.read_arrow(
-                PUBLIC_MATCHES, ["match_id"], dataset=self.dataset, match_id=Between(min(ids), max(ids))
-            )
-            known = set(stored["match_id"].to_pylist())
-            yield [match for match in page if match["match_id"] not in known]
+        """What has been listed is noted once its page is saved, so that the next fetch goes past it."""
+        note = self.inbox / f"listed-{scope.min_rank}-{scope.max_rank}-{scope.since}-{scope.until}.json"
+        stretches = msgspec.convert(note.read_note().get("stretches", []), list[Stretch])
+        for page in public_route.pages(self.client, scope, stretches):
+            if page:
+                yield self._not_stored(page)
+            note.write_note({"stretches": msgspec.to_builtins(stretches)})
+
+    def _not_stored(self, page: Page) -> Page:
+        """The dataset may have millions of public matches, so only the ids within the page's range are read."""
+        ids = Between(page[-1]["match_id"], page[0]["match_id"])
+        stored = self.lake.read_arrow(PUBLIC_MATCHES, ["match_id"], dataset=self.dataset, match_id=ids)
+        known = set(stored["match_id"].to_pylist())
+        return [match for match in page if match["match_id"] not in known]
 
     def _known_ids(self) -> set[int]:
         """The drafts that need no fetching: saved by a fetch that was cut short, stored, or rejected."""

@@ -1,6 +1,7 @@
 """The ways in which a table's row may hold two line-ups, brought to OpenDota's `radiant_team` and `dire_team`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -15,14 +16,17 @@ TEAM_KEYS = ("radiant_team", "dire_team")
 LIST_KEYS = (TEAM_KEYS, ("radiant_heroes", "dire_heroes"), ("radiant", "dire"))
 # Such as radiant_1, dire_hero_2, r3_hero_id, or radiant_axe.
 OF_SIDE = re.compile(r"(?:(radiant|dire)[_-]?|([rd])(?=[\d_])_?)(.+)")
-NUMBERED = re.compile(r"(?:(?:hero|pick|player|team|id|name)_?)*(\d{1,4})(?:_?(?:hero|pick|id|name))*")
+NUMBERED = re.compile(r"(?:(?:hero|pick|team|id|name)_?)*(\d{1,4})(?:_?(?:hero|pick|id|name))*|player_?\d_hero\w*")
+# With a number, these name the column of a draft's step.
+STEP_WORDS = frozenset({"ban", "bans", "step", "order", "ord", "draft", "pb", "is", "action", "type"})
 # With fewer columns than these, a row has none for each hero of the game.
 MIN_HERO_COLUMNS = 30
 
 
 def has_lineups(row: Row) -> bool:
     """Whether the row has line-ups and no draft. It takes no list of heroes to tell."""
-    if row.get("picks_bans") or any(re.search(r"(?<![a-z])bans?(?![a-z])", name) for name in row):
+    numbered_words = {word for name in row if re.search(r"\d", name) for word in re.findall("[a-z]+", name)}
+    if row.get("picks_bans") or spellings.is_step(row) or numbered_words & STEP_WORDS:
         return False
     cells = [str(spellings.number(cell)) for cell in row.values()]
     has_sides = cells.count("-1") >= TEAM_SIZE or len(_of_sides(tuple(row))) >= MIN_HERO_COLUMNS
@@ -39,8 +43,7 @@ def lineups(row: Row, hero_ids: Mapping[str, int]) -> list[list[Any]]:
             return listed
     found: list[list[Any]] = [[], []]
     of_sides = _of_sides(tuple(row))
-    slots = [(name, side) for name, (side, rest) in of_sides.items() if NUMBERED.fullmatch(rest)]
-    if len(slots) == 2 * TEAM_SIZE:
+    if slots := _slots(tuple(row)):
         for name, side in slots:
             found[side] += [spellings.number(row[name])] if row[name] is not None else []
         return found
@@ -50,7 +53,7 @@ def lineups(row: Row, hero_ids: Mapping[str, int]) -> list[list[Any]]:
             continue
         side, of_hero = of_sides.get(name) or (DIRE if spellings.number(cell) == -1 else RADIANT, name)
         numbered = NUMBERED.fullmatch(of_hero)
-        hero = int(numbered[1]) if numbered else hero_ids.get(normalised(of_hero))
+        hero = int(numbered[1]) if numbered and numbered[1] else hero_ids.get(normalised(of_hero))
         if hero is not None and (spellings.flag(cell) is True or spellings.number(cell) == -1):
             found[side].append(hero)
     return found
@@ -60,6 +63,8 @@ def heroes_in(cell: Any) -> list[Any]:
     """From a list, or from text such as `1,2,3`, `[1 2 3]` or `Axe; Lina`."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else []
+    if ":" in cell:  # An object about the team.
+        return []
     parts = re.split(r"[,;|]|(?<=\d)\s+(?=\d)", cell.strip("[]{}() "))
     return [spellings.number(part.strip(" '\"")) for part in parts if part.strip()]
 
@@ -69,3 +74,14 @@ def _of_sides(names: tuple[str, ...]) -> dict[str, tuple[int, str]]:
     """For each column whose name starts with a side: that side, and the rest of the name."""
     matches = {name: OF_SIDE.fullmatch(name) for name in names}
     return {name: (RADIANT if name[0] == "r" else DIRE, match[3]) for name, match in matches.items() if match}
+
+
+@lru_cache(maxsize=16)
+def _slots(names: tuple[str, ...]) -> list[tuple[str, int]]:
+    """Ten columns that differ only in side and number, with their sides. Of several such sets, ids are the surest."""
+    by_pattern = defaultdict(list)
+    for name, (side, rest) in _of_sides(names).items():
+        if NUMBERED.fullmatch(rest):
+            by_pattern[re.sub(r"\d+", "", rest)].append((name, side))
+    patterns = [pattern for pattern, columns in by_pattern.items() if len(columns) == 2 * TEAM_SIZE]
+    return by_pattern[max(patterns, key=lambda pattern: ("hero" in pattern, "id" in pattern))] if patterns else []

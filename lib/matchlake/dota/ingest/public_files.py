@@ -33,14 +33,15 @@ DETAILS = ("avg_rank_tier", "num_rank_tier", "lobby_type")
 
 
 def is_public(source: Source) -> bool:
-    """Whether the file starts with more line-ups than drafts."""
+    """Whether most of the file's first records have line-ups and no draft."""
     if source.kind in ("csv", "parquet", "delta"):
         with contextlib.suppress(DataRefused):  # The reader of drafts will say what is wrong with it.
             rows = _first_rows(source)
             return 2 * sum(map(lineup_rows.has_lineups, rows)) >= max(len(rows), 1)
     elif source.kind != "records":
+        # A match with a draft may list its line-ups too.
         start = streams.head(source, MIB)
-        return len(LINEUP_IN_JSON.findall(start)) > len(DRAFT_IN_JSON.findall(start))
+        return len(LINEUP_IN_JSON.findall(start)) > 2 * len(DRAFT_IN_JSON.findall(start))
     return False
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+import msgspec
+
 from matchlake.dota.ingest.opendota import Client
 from matchlake.dota.ingest.routes import Match, Page, span_of
 from matchlake.dota.ranks import MAX_STARS, rank_tier
@@ -18,7 +20,7 @@ DEFAULT_LIMIT = 10_000
 LONG_MATCH_SECONDS = 2 * 3600
 # A jump over matches that are too new is at most so many times the way already gone.
 MAX_JUMP = 4
-PAGES_BETWEEN_LOGS = 20
+CALLS_BETWEEN_LOGS = 20
 
 
 @dataclass(frozen=True)
@@ -48,22 +50,51 @@ class PublicScope:
         return cls(lowest, highest, limit or DEFAULT_LIMIT, *span_of(since, until))
 
 
-def pages(client: Client, scope: PublicScope) -> Iterator[Page]:
-    """Newest first."""
+class Stretch(msgspec.Struct):
+    """Ids that have been listed without a gap, and how many matches in scope they had."""
+
+    lowest: int
+    highest: int
+    matches: int
+
+
+def pages(client: Client, scope: PublicScope, stretches: list[Stretch]) -> Iterator[Page]:
+    """Newest first. The `stretches` of earlier fetches cost no call, and count toward the limit.
+
+    They are brought up to date before each page is given.
+    """
     until = min(time.time() - LONG_MATCH_SECONDS, scope.until or float("inf"))
     newest: Match | None = None
-    cursor, left, count = None, scope.limit, 0
-    while left > 0 and (listed := _page(client, scope, cursor)):
+    this: Stretch | None = None
+    cursor = None
+    while (not this or this.matches < scope.limit) and (listed := _page(client, scope, cursor)):
         newest, oldest = newest or listed[0], listed[-1]
         # A match with no time cannot be told to be too new, or too old.
         page = [match for match in listed if (scope.since or 0) <= (match.get("start_time") or until - 1) < until]
-        yield page[:left]
-        left, count = left - len(page), count + 1
-        if count % PAGES_BETWEEN_LOGS == 0:
-            log.info("  listed %s matches", f"{scope.limit - max(left, 0):,}")
+        cursor = oldest["match_id"] - (0 if page or this else _jump(newest, oldest, until))
+        if page:
+            if not this:
+                this = Stretch(page[0]["match_id"], page[0]["match_id"], 0)
+                stretches.append(this)
+            yield _extend(this, page[: scope.limit - this.matches], stretches)
+            cursor = min(cursor, this.lowest)
+            if client.calls % CALLS_BETWEEN_LOGS == 0:
+                log.info("  listed %s matches", f"{this.matches:,}")
         if all((match.get("start_time") or until) < (scope.since or 0) for match in listed):
             return
-        cursor = oldest["match_id"] - (0 if page else _jump(newest, oldest, until))
+
+
+def _extend(this: Stretch, page: Page, stretches: list[Stretch]) -> Page:
+    """Take in the page, and any earlier stretch that it reaches. Gives the matches that none of those had."""
+    this.lowest = page[-1]["match_id"]
+    for earlier in [other for other in stretches if other is not this]:
+        if earlier.lowest <= this.highest and this.lowest <= earlier.highest:
+            page = [match for match in page if not earlier.lowest <= match["match_id"] <= earlier.highest]
+            this.lowest, this.highest = min(this.lowest, earlier.lowest), max(this.highest, earlier.highest)
+            this.matches += earlier.matches
+            stretches[:] = [other for other in stretches if other is not earlier]
+    this.matches += len(page)
+    return page
 
 
 def _page(client: Client, scope: PublicScope, cursor: int | None) -> Page:

@@ -47,11 +47,16 @@ class HeroEffects:
 
     def logits(self, radiant: np.ndarray, dire: np.ndarray, rank_tier: np.ndarray) -> np.ndarray:
         """From multi-hot line-ups. A place that is open, or has a hero new to the model, gets an average hero."""
-        radiant, dire = (side + (TEAM_SIZE - side.sum(axis=1, keepdims=True)) * self.shares for side in (radiant, dire))
-        alone = self.alone + rank_steps(rank_tier, self.usual_rank)[:, None] * self.by_rank
-        of_radiant = alone + radiant @ self.allies / 2 + dire @ self.enemies.T
-        of_dire = alone + dire @ self.allies / 2
-        return self.bias + (of_radiant * radiant).sum(axis=1) - (of_dire * dire).sum(axis=1)
+        # In the line-ups' own precision: training passes over millions in single.
+        shares, alone, by_rank, pairs = (
+            values.astype(radiant.dtype)
+            for values in (self.shares, self.alone, self.by_rank, self.allies + self.enemies)
+        )
+        radiant, dire = (side + (TEAM_SIZE - side.sum(axis=1, keepdims=True)) * shares for side in (radiant, dire))
+        lead = radiant - dire
+        # `allies` is symmetric and `enemies` antisymmetric, so one product counts each pair of either kind twice.
+        of_pairs = np.vecdot(lead @ pairs, radiant + dire) / 2
+        return self.bias + lead @ alone + rank_steps(rank_tier, self.usual_rank) * (lead @ by_rank) + of_pairs
 
 
 class LeaguePart(msgspec.Struct, frozen=True):
@@ -74,8 +79,9 @@ class LeaguePart(msgspec.Struct, frozen=True):
 
 class PublicPart(msgspec.Struct, frozen=True):
     datasets: list[str]
-    # How many public matches they had, and how many of those it was fitted on.
-    stored_matches: int
+    # The highest id in them, also of a match that was left out.
+    last_stored_id: int
+    # How many matches it was fitted on.
     matches: int
     # The newest of them.
     match_id: int

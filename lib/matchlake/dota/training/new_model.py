@@ -70,7 +70,7 @@ class Parts:
         self.match_count += part.matches
 
     def publish(self, datasets: Sequence[str], title: str, manifest: dict[str, Any]) -> str:
-        """Gives the model's id. The manifest needs `labelled_rows` and `settings`."""
+        """Gives the model's id. The manifest needs `labelled_rows`, `public_rows` and `settings`."""
         tables = {METRICS: metrics.as_table(self.validation, "validation", title)}
         for table in dict(self.rows):
             tables[table] = self._with_names(pd.concat([rows for of, rows in self.rows if of == table]))

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.dota import reading
 from matchlake.dota.model import skill
 from matchlake.dota.model.drafts import TEAM_SIZE, hero_index, multi_hot
 from matchlake.dota.model.win_model import HeroEffects, PublicPart
 from matchlake.dota.ranks import ALL_RANKS, MEDALS
 from matchlake.dota.selection import select_public
-from matchlake.dota.tables import PUBLIC_MATCHES
 from matchlake.dota.training import public_fit, win_rates
 from matchlake.dota.training.newton import Sums
 from matchlake.dota.training.public_fit import Lineups
@@ -56,10 +56,9 @@ def fit(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None) -> F
     heroes = np.array(sorted(hero for (hero,) in ids))
     log.info("Fitting win chances on %s public matches", f"{used.matches.sum():,}")
 
-    rows = matches.where(F.col("patch").isin(list(used.index))).select("match_id", *LINEUP_COLUMNS).cache()
+    rows = matches.where(F.col("patch").isin(list(used.index))).select("match_id", "patch", *LINEUP_COLUMNS).cache()
     try:
-        (last_older,) = rows.approxQuantile("match_id", [1 - HOLDOUT_SHARE], 0.001)
-        is_older = F.col("match_id") <= int(last_older)
+        is_older = _is_before_holdout(rows, used.matches)
         on_older = public_fit.fit(partial(total, rows.where(is_older), heroes), heroes)
         measured = public_fit.measure(partial(total, rows.where(~is_older), heroes), on_older)
         effects = public_fit.fit(partial(total, rows, heroes), heroes)
@@ -71,7 +70,7 @@ def fit(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None) -> F
     newest = by_patch.iloc[0]
     part = PublicPart(
         datasets=list(datasets),
-        stored_matches=lake.count(PUBLIC_MATCHES, dataset=list(datasets)),
+        last_stored_id=reading.last_public_id(lake, datasets),
         matches=int(used.matches.sum()),
         match_id=int(newest.match_id),
         start_time=None if pd.isna(newest.start_time) else int(newest.start_time),
@@ -82,11 +81,21 @@ def fit(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None) -> F
 
 
 def measure(matches: DataFrame, effects: HeroEffects) -> skill.Skill | None:
-    return public_fit.measure(partial(total, matches.select(LINEUP_COLUMNS), effects.heroes), effects)
+    return public_fit.measure(partial(total, matches, effects.heroes), effects)
 
 
 def total(rows: DataFrame, heroes: np.ndarray, count: Callable[[Lineups], Sums]) -> Sums:
-    return _sum_of_batches(rows, lambda batch: count(_lineups(batch, heroes)))
+    return _sum_of_batches(rows.select(LINEUP_COLUMNS), lambda batch: count(_lineups(batch, heroes)))
+
+
+def _is_before_holdout(rows: DataFrame, matches_by_patch: pd.Series) -> Column:
+    """Only matches of the newest patch are held out: skill on an earlier one says nothing of it."""
+    is_earlier_patch = F.col("patch") != matches_by_patch.index[0]
+    share = HOLDOUT_SHARE * matches_by_patch.sum() / matches_by_patch.iloc[0]
+    if share >= 1:
+        return is_earlier_patch
+    (last_id,) = rows.where(~is_earlier_patch).approxQuantile("match_id", [1 - share], 0.001)
+    return is_earlier_patch | (F.col("match_id") <= int(last_id))
 
 
 def _patches_newest_first(matches: DataFrame) -> pd.DataFrame:

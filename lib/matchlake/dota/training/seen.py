@@ -31,23 +31,23 @@ def last_trained_id(model: StoredModel) -> int:
     return newest_id if newest_id > 0 else MAX_ID
 
 
-def new_draft_ids(lake: LakeFolder, model: StoredModel, datasets: Sequence[str]) -> np.ndarray:
-    """The matches that came after its training data, and those that came late from within its span of time."""
+def unseen_draft_ids(lake: LakeFolder, model: StoredModel, datasets: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The matches that are new to it, late arrivals included; and those from before its oldest, which are no news."""
     ids = np.unique(lake.read_arrow(MATCHES, ["match_id"], dataset=list(datasets))["match_id"].to_numpy())
     seen = trained_ids(model)
     if seen is None:
-        return ids[ids > model.manifest["newest_match_id"]]
-    # Older ones were left out on purpose, by --patch or by the limit on matches.
-    return np.setdiff1d(ids[ids.clip(0) >= max(seen.min(), 0)], seen)
+        return ids[ids > model.manifest["newest_match_id"]], ids[:0]
+    unseen = np.setdiff1d(ids, seen)
+    is_new = unseen.clip(0) >= max(seen.min(), 0)
+    return unseen[is_new], unseen[~is_new]
 
 
 def new_public_matches(lake: LakeFolder, model: StoredModel, datasets: Sequence[str]) -> int:
     """By how many these datasets, together with the model's, have grown."""
     if not lake.count(PUBLIC_MATCHES, dataset=list(datasets)):
         return 0
-    part = WinModel.load(model).public
-    together = {*datasets, *(part.datasets if part else [])}
-    return max(lake.count(PUBLIC_MATCHES, dataset=list(together)) - (part.stored_matches if part else 0), 0)
+    together = {*datasets, *model.manifest["datasets"]}
+    return max(lake.count(PUBLIC_MATCHES, dataset=list(together)) - model.manifest.get("public_rows", 0), 0)
 
 
 def public_datasets(model: StoredModel) -> list[str]:
@@ -55,11 +55,13 @@ def public_datasets(model: StoredModel) -> list[str]:
     return part.datasets if part else []
 
 
-def reason_to_update(lake: LakeFolder, model: StoredModel, datasets: Sequence[str], every: int) -> str | None:
-    if not every or model.manifest["recipe"] != "default":
-        return None
-    if (new_drafts := len(new_draft_ids(lake, model, datasets))) >= every:
-        return f"there are {new_drafts:,} new matches"
+def enough_new_drafts(lake: LakeFolder, model: StoredModel, datasets: Sequence[str], enough: int) -> str | None:
+    """The reason for an update, if there is one."""
+    new_ids, _ = unseen_draft_ids(lake, model, datasets)
+    return f"there are {len(new_ids):,} new matches" if len(new_ids) >= enough else None
+
+
+def enough_new_public_matches(lake: LakeFolder, model: StoredModel, datasets: Sequence[str]) -> str | None:
     new_public = new_public_matches(lake, model, datasets)
     enough = min(PUBLIC_GROWTH * lake.count(PUBLIC_MATCHES, dataset=list(datasets)), MAX_NEW_PUBLIC_MATCHES)
     return f"there are {new_public:,} new public matches" if new_public >= max(enough, MIN_PUBLIC_MATCHES) else None

@@ -12,6 +12,7 @@ from matchlake.dota.model.draft_model import ARCHITECTURES, DraftModel
 from matchlake.dota.model.drafts import Drafts
 from matchlake.dota.model.history import RECENT_MATCHES
 from matchlake.dota.selection import split_by_kind, title
+from matchlake.dota.tables import PUBLIC_MATCHES
 from matchlake.dota.training import metrics, public_matches, walking
 from matchlake.dota.training.baseline import Baseline
 from matchlake.dota.training.new_model import Parts
@@ -31,13 +32,14 @@ def train(
 ) -> Summary:
     """Train a model on a selection of matches, and publish it with its tables and validation metrics."""
     with_drafts, with_public = split_by_kind(lake, datasets)
-    parts = Parts.start(lake, recipe)
+    parts, public_rows = Parts.start(lake, recipe), lake.count(PUBLIC_MATCHES, dataset=with_public)
     drafts = reading.read_drafts(lake, with_drafts, patches) if with_drafts else Drafts.empty()
     if patches and not with_public:
         reading.require_patches(patches, reading.stored_patches(lake, with_drafts), ", ".join(datasets))
     has_drafts = len(drafts) >= MIN_MATCHES
     too_few = f"training needs at least {MIN_MATCHES} matches with drafts, and there are {len(drafts)}"
-    if not has_drafts and not with_public:
+    # A pipeline of drafts could not use a model that has no network.
+    if not has_drafts and (not with_public or (scheduled and datasets[0] in with_drafts)):
         raise TooLittleData(f"{too_few}; ingest or fetch more")
 
     notes = [f"It has no draft model: {too_few}."] if with_drafts and not has_drafts else []
@@ -59,6 +61,7 @@ def train(
 
     manifest = {
         "labelled_rows": reading.count_matches(lake, datasets, patches),
+        "public_rows": public_rows,
         "settings": {"patches": list(patches or []), "seed": seed, "scheduled": scheduled},
     }
     model_id = parts.publish(datasets, title(datasets, patches), manifest)

@@ -13,8 +13,8 @@ from matchlake.dota.selection import holding, split_by_kind, title
 from matchlake.dota.tables import COUNTERS, MATCHES, PUBLIC_MATCHES, RATES, SYNERGIES
 from matchlake.dota.training import metrics, public_matches, walking
 from matchlake.dota.training.new_model import Parts
-from matchlake.dota.training.seen import new_draft_ids, new_public_matches, trained_ids
-from matchlake.dota.training.train import train
+from matchlake.dota.training.seen import new_public_matches, trained_ids, unseen_draft_ids
+from matchlake.dota.training.train import MIN_MATCHES, train
 from matchlake.lake.errors import TooLittleData, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.publishing import METRICS
@@ -34,24 +34,29 @@ def update(lake: Lake, stored: StoredModel, datasets: Sequence[str], seed: int, 
     if stored.manifest["recipe"] != "default":
         raise UsageError(f"model {stored.id} is of the blog recipe, which has no updates; run `matchlake dota train`")
     parts, win_model = Parts.start(lake, "default"), WinModel.load(stored)
-    new_ids, new_public = new_draft_ids(lake, stored, with_drafts), new_public_matches(lake, stored, with_public)
-    if not len(new_ids) and not new_public:
-        text = f"Model {stored.id} has seen every match of {title(datasets)}, so it stays as it is."
-        return Summary(text, {"model_id": stored.id, "new_matches": 0})
+    model = DraftModel.load(stored) if DraftModel.is_in(stored) else None
+    new_ids, older_ids = unseen_draft_ids(lake, stored, with_drafts)
+    new_public = new_public_matches(lake, stored, with_public)
+    notes = []
+    if len(older_ids):
+        notes.append(f"Left out {len(older_ids):,} matches that are older than all of the model's, or have no id.")
+    if len(new_ids) < (1 if model else MIN_MATCHES) and not new_public:
+        text = f"Model {stored.id} stays as it is: {title(datasets)} has nothing new that it can learn from."
+        return Summary("\n".join([text, *notes]), {"model_id": stored.id, "new_matches": 0})
 
     earlier = stored.manifest["datasets"]
     earlier = holding(lake, MATCHES, earlier) + holding(lake, PUBLIC_MATCHES, earlier)
     all_datasets = list(dict.fromkeys([*datasets, *earlier]))
-    model = DraftModel.load(stored) if DraftModel.is_in(stored) else None
-    if (model and model.architecture == FIRST_FORMAT) or (not model and len(new_ids)):
+    if (model and model.architecture == FIRST_FORMAT) or (not model and len(new_ids) >= MIN_MATCHES):
         log.info("Model %s has no network that can be trained further, so a new one is trained", stored.id)
         return train(lake, all_datasets, None, "default", seed, scheduled)
 
-    notes = _add_public(parts, stored, win_model, all_datasets, is_due=bool(new_public))
+    notes += _add_public(parts, stored, win_model, all_datasets, is_due=bool(new_public))
     if model:
         notes += _add_drafts(parts, stored, model, all_datasets, new_ids, seed)
     manifest = {
         "labelled_rows": reading.count_matches(lake, all_datasets),
+        "public_rows": stored.manifest["public_rows"] + new_public,
         "settings": {
             "patches": [],
             "seed": seed,
