@@ -6,7 +6,7 @@ from matchlake.command.launch import launch
 from matchlake.command.options import Level, MetaDatasets, ModelId, Output, Questions, Rank
 from matchlake.dota.analysis.answers import odds_for_file, odds_for_matchup, read_questions
 from matchlake.dota.analysis.draft_requests import Matchup, comma_separated, team_ids, tier_of
-from matchlake.dota.analysis.odds import Oddsmaker
+from matchlake.dota.analysis.win_levels import oddsmaker_for
 from matchlake.dota.heroes import team_names
 from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
@@ -31,13 +31,13 @@ def run(
         raise UsageError("give either --radiant and --dire, with any teams, or --file")
     if file:
         matchups = read_questions(file, Matchup)
-        return odds_for_file(Oddsmaker.of(lake, model, dataset, level, matchups.values()), matchups, output)
+        return odds_for_file(oddsmaker_for(lake, model, dataset, level, matchups.values()), matchups, output)
     if bool(radiant_team) != bool(dire_team):
         raise UsageError("give both --radiant-team and --dire-team, or neither")
     teams = team_names(lake)
     matchup = Matchup(comma_separated(radiant), comma_separated(dire), avg_rank_tier=tier_of(rank))
     matchup.radiant_team_id, matchup.dire_team_id = team_ids(teams, radiant_team, dire_team)
-    return odds_for_matchup(Oddsmaker.of(lake, model, dataset, level, [matchup]), matchup, teams, output)
+    return odds_for_matchup(oddsmaker_for(lake, model, dataset, level, [matchup]), matchup, teams, output)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from matchlake.dota.analysis.advice import Adviser
 from matchlake.dota.analysis.answers import read_questions, suggest_for_draft, suggest_for_file
 from matchlake.dota.analysis.draft_requests import DraftOptions, Request
 from matchlake.dota.analysis.odds import Oddsmaker
+from matchlake.dota.analysis.win_levels import oddsmaker_for
 from matchlake.dota.heroes import team_names
 from matchlake.dota.names import Names
 from matchlake.lake.errors import UsageError
@@ -45,7 +46,7 @@ def run(
     requests = read_questions(file, Request) if file else {0: options.request(teams)}
     adviser: Adviser | Oddsmaker
     if by == "win":
-        adviser = Oddsmaker.of(lake, model, dataset, level, requests.values())
+        adviser = oddsmaker_for(lake, model, dataset, level, requests.values())
     else:
         adviser = Adviser.of(lake, model, dataset)
     if file:

@@ -1,32 +1,23 @@
 """Asking a win model: the chance for two line-ups, what each hero adds to it, and which pick would add most."""
 
 import logging
-import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from matchlake.dota import reading
-from matchlake.dota.analysis import models
 from matchlake.dota.analysis.advice import Ranking, ranking_of
 from matchlake.dota.analysis.draft_requests import Matchup, Request, require_each_once
-from matchlake.dota.analysis.recency import AsOf, newest_drafts
+from matchlake.dota.analysis.recency import AsOf
 from matchlake.dota.heroes import Roster
 from matchlake.dota.model import hero_form
-from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.model.drafts import DIRE, TEAM_SIZE, Drafts
-from matchlake.dota.model.history import RECENT_MATCHES
 from matchlake.dota.model.ratings import Ratings
 from matchlake.dota.model.skill import Skill, is_shown
-from matchlake.dota.model.win_model import HeroEffects, LeaguePart, PublicPart, WinModel, chance
-from matchlake.dota.patches import version_of
-from matchlake.dota.tables import PATCHES, PUBLIC_MATCHES
+from matchlake.dota.model.win_model import HeroEffects, LeaguePart, PublicPart, chance
 from matchlake.lake.errors import UsageError
-from matchlake.lake.folder import LakeFolder
-from matchlake.lake.models.registry import StoredModel
 
 log = logging.getLogger(__name__)
 Level = Literal["public", "league"]
@@ -51,36 +42,6 @@ class Oddsmaker:
     has_used_teams: bool = False
     ignored: set[str] = field(default_factory=set)
     new_heroes: set[int] = field(default_factory=set)
-
-    @classmethod
-    def of(
-        cls,
-        lake: LakeFolder,
-        model_id: str | None,
-        datasets: Sequence[str] | None,
-        level: Level | None,
-        questions: Collection[Matchup | Request],
-    ) -> "Oddsmaker":
-        """Without a level, it is league if a question names both teams, and public if one names a rank.
-
-        Else it is public too, as far as the current model has both.
-        """
-        has_teams = any(asked.radiant_team_id and asked.dire_team_id for asked in questions)
-        implied = "league" if has_teams else "public" if any(asked.avg_rank_tier for asked in questions) else None
-        levels = [level] if level else [*filter(None, [implied]), "any"]
-        needs = {f"win chances for {name} matches": partial(_has_part, name) for name in levels}
-        stored = models.use(lake, model_id, datasets, needs)
-        parts, roster = WinModel.load(stored), Roster.of(lake)
-        wants_league = levels[0] == "league" or not parts.public
-        if parts.league and wants_league:
-            recent = DraftModel.load(stored).recent
-            drafts = recent.union(newest_drafts(lake, datasets))[-RECENT_MATCHES:]
-            return cls.for_league(
-                roster, parts.league, drafts, lambda: recent.union(reading.read_results(lake, datasets))
-            )
-        assert parts.public
-        assert parts.public_effects
-        return cls.for_public(roster, parts.public, parts.public_effects, _lapse(lake, parts.public, datasets))
 
     @classmethod
     def for_public(cls, roster: Roster, public: PublicPart, effects: HeroEffects, lapse: str | None) -> "Oddsmaker":
@@ -196,27 +157,3 @@ class Oddsmaker:
 
     def _multi_hot(self, lineup: list[int]) -> np.ndarray:
         return (self.effects.heroes == np.array(lineup, int)[:, None]).sum(axis=0, keepdims=True, dtype=float)
-
-
-def _has_part(level: str, stored: StoredModel) -> bool:
-    parts = WinModel.load(stored)
-    return bool({"league": parts.league, "public": parts.public, "any": parts.league or parts.public}[level])
-
-
-def _lapse(lake: LakeFolder, public: PublicPart, datasets: Sequence[str] | None) -> str | None:
-    """What to tell the user, if a public match has come since the model that is known to be of a later patch."""
-    newest_id = reading.last_public_id(lake, datasets)
-    if newest_id <= public.last_stored_id:
-        return None
-    for newest in lake.read_arrow(PUBLIC_MATCHES, ["dataset", "patch", "start_time"], match_id=newest_id).to_pylist():
-        later_patches = [newest["patch"]] if public.patch and newest["patch"] else []
-        if public.start_time and newest["start_time"]:
-            starts = {patch["name"]: patch["start_time"] or 0 for patch in lake.read_records(PATCHES) if patch["name"]}
-            later_patches += [
-                name for name, start in starts.items() if public.start_time < start <= newest["start_time"]
-            ]
-        for patch in later_patches:
-            if version_of(patch) != version_of(public.patch):
-                update = shlex.join(["matchlake", "dota", "update", "--dataset", newest["dataset"]])
-                return f"the lake has matches of patch {patch}, and the model has none; run `{update}`"
-    return None

@@ -80,8 +80,9 @@ def _of_sides(names: tuple[str, ...]) -> dict[str, tuple[int, str]]:
 def _slots(names: tuple[str, ...]) -> list[tuple[str, int]]:
     """Ten columns that differ only in side and number, with their sides. Of several such sets, ids are the surest."""
     by_pattern = defaultdict(list)
-    for name, (side, rest) in _of_sides(names).items():
+    for name, (side, rest) in sorted(_of_sides(names).items()):
         if NUMBERED.fullmatch(rest):
             by_pattern[re.sub(r"\d+", "", rest)].append((name, side))
-    patterns = [pattern for pattern, columns in by_pattern.items() if len(columns) == 2 * TEAM_SIZE]
+    # With one missing, they are still meant as line-ups, and the suite will say what they lack.
+    patterns = [pattern for pattern, columns in by_pattern.items() if 2 * TEAM_SIZE - len(columns) in (0, 1)]
     return by_pattern[max(patterns, key=lambda pattern: ("hero" in pattern, "id" in pattern))] if patterns else []

@@ -23,7 +23,7 @@ from matchlake.lake.summary import Summary
 
 log = logging.getLogger(__name__)
 
-MAX_MEASURED_MATCHES = 1000
+MAX_MEASURED_MATCHES = 500
 # Fewer new matches than these say too little of how the model does, so it keeps its earlier figures.
 MIN_MEASURED_MATCHES = 50
 

@@ -1,0 +1,75 @@
+"""Choosing the level of play and the model for questions about winning, and reading what those need from the lake."""
+
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+from matchlake.dota import reading
+from matchlake.dota.analysis import models
+from matchlake.dota.analysis.draft_requests import Matchup, Request
+from matchlake.dota.analysis.odds import Level, Oddsmaker
+from matchlake.dota.analysis.recency import newest_drafts
+from matchlake.dota.heroes import Roster
+from matchlake.dota.model.draft_model import DraftModel
+from matchlake.dota.model.history import RECENT_MATCHES
+from matchlake.dota.model.win_model import PublicPart, WinModel
+from matchlake.dota.patches import version_of
+from matchlake.dota.tables import PATCHES, PUBLIC_MATCHES
+from matchlake.lake.folder import LakeFolder
+from matchlake.lake.models.registry import StoredModel
+
+
+def oddsmaker_for(
+    lake: LakeFolder,
+    model_id: str | None,
+    datasets: Sequence[str] | None,
+    level: Level | None,
+    questions: Collection[Matchup | Request],
+) -> Oddsmaker:
+    """Without a level, two teams imply league and a rank public. Else it is public, if the current model has that."""
+    wanted = level or _implied_level(questions)
+    needs: dict[str, Callable[[StoredModel], bool]] = {}
+    if wanted:
+        needs[f"win chances for {wanted} matches"] = partial(_has_part, wanted)
+    if not level:
+        needs["win chances"] = lambda stored: _has_part("league", stored) or _has_part("public", stored)
+    stored = models.use(lake, model_id, datasets, needs)
+    parts, roster = WinModel.load(stored), Roster.of(lake)
+    if parts.public and parts.public_effects and not (wanted == "league" and parts.league):
+        return Oddsmaker.for_public(roster, parts.public, parts.public_effects, _lapse(lake, parts.public, datasets))
+    assert parts.league
+    recent = DraftModel.load(stored).recent
+    drafts = recent.union(newest_drafts(lake, datasets))[-RECENT_MATCHES:]
+    return Oddsmaker.for_league(
+        roster, parts.league, drafts, lambda: recent.union(reading.read_results(lake, datasets))
+    )
+
+
+def _implied_level(questions: Collection[Matchup | Request]) -> Level | None:
+    if any(asked.radiant_team_id and asked.dire_team_id for asked in questions):
+        return "league"
+    return "public" if any(asked.avg_rank_tier for asked in questions) else None
+
+
+def _has_part(level: Level, stored: StoredModel) -> bool:
+    parts = WinModel.load(stored)
+    return (parts.league if level == "league" else parts.public) is not None
+
+
+def _lapse(lake: LakeFolder, public: PublicPart, datasets: Sequence[str] | None) -> str | None:
+    """What to tell the user, if a public match has come since the model that is known to be of a later patch."""
+    newest_id = reading.last_public_id(lake, datasets)
+    if newest_id <= public.last_stored_id:
+        return None
+    for newest in lake.read_arrow(PUBLIC_MATCHES, ["dataset", "patch", "start_time"], match_id=newest_id).to_pylist():
+        later_patches = [newest["patch"]] if public.patch and newest["patch"] else []
+        if public.start_time and newest["start_time"]:
+            starts = {patch["name"]: patch["start_time"] or 0 for patch in lake.read_records(PATCHES) if patch["name"]}
+            later_patches += [
+                name for name, start in starts.items() if public.start_time < start <= newest["start_time"]
+            ]
+        for patch in later_patches:
+            if version_of(patch) != version_of(public.patch):
+                update = shlex.join(["matchlake", "dota", "update", "--dataset", newest["dataset"]])
+                return f"the lake has matches of patch {patch}, and the model has none; run `{update}`"
+    return None
