@@ -60,8 +60,8 @@ def run(lake: Lake) -> Summary:
             dota_train.run(lake, [TRAIN]),
             dota_evaluate.run(lake, [LATER]),
         ]
-        results.append(dota_suggest.run(lake, allies="Ash Blade,Bog Blade", top=3))
-        results.append(dota_odds.run(lake, radiant="Ash Blade,Bog Oracle", dire="Cliff Ram,Dawn Blade"))
+        results.append(dota_suggest.run(lake, allies=["Ash Blade", "Bog Blade"], top=3))
+        results.append(dota_odds.run(lake, radiant=["Ash Blade", "Bog Oracle"], dire=["Cliff Ram"]))
         page = report.run(lake, (lake.root / "report.html").uri).details["file"]
     where = shlex.quote(str(lake.root))
     ending = ["All of this is synthetic data: the figures say nothing about real games. Try:"]

@@ -5,7 +5,8 @@ import typer
 from matchlake.command.launch import launch
 from matchlake.command.options import Output, Patches, Top
 from matchlake.dota.analysis.scouting import scout
-from matchlake.dota.heroes import Roster, team_names
+from matchlake.dota.analysis.teams import team_names
+from matchlake.dota.heroes import Roster
 from matchlake.dota.tables import GAME, MATCHES
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry

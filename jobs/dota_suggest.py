@@ -8,8 +8,8 @@ from matchlake.dota.analysis.advice import Adviser
 from matchlake.dota.analysis.answers import read_questions, suggest_for_draft, suggest_for_file
 from matchlake.dota.analysis.draft_requests import DraftOptions, Request
 from matchlake.dota.analysis.odds import Oddsmaker
+from matchlake.dota.analysis.teams import team_names
 from matchlake.dota.analysis.win_levels import oddsmaker_for
-from matchlake.dota.heroes import team_names
 from matchlake.dota.names import Names
 from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
@@ -18,12 +18,14 @@ from matchlake.lake.summary import Summary
 
 def run(
     lake: LakeFolder,
-    allies: Annotated[str, typer.Option(help="Your picks, by name, nickname or id, with commas between.")] = "",
-    enemies: Annotated[str, typer.Option(help="The enemy's picks.")] = "",
-    bans: Annotated[str, typer.Option(help="Both teams' bans.")] = "",
+    allies: Annotated[
+        list[str] | None, typer.Option(help="Your picks, by name, nickname or id, with commas between.")
+    ] = None,
+    enemies: Annotated[list[str] | None, typer.Option(help="The enemy's picks.")] = None,
+    bans: Annotated[list[str] | None, typer.Option(help="Both teams' bans.")] = None,
     draft: Annotated[
-        str, typer.Option(help="Or the draft in order: ban:Axe,enemy-ban:Io,pick:Lina,enemy-pick:Sven")
-    ] = "",
+        list[str] | None, typer.Option(help="Or the draft in order: ban:Axe,enemy-ban:Io,pick:Lina,enemy-pick:Sven")
+    ] = None,
     ban: Annotated[bool, typer.Option("--ban", help="Rank bans instead of picks.")] = False,
     role: Annotated[str | None, typer.Option(help="Only heroes with this role, such as Support.")] = None,
     team: Annotated[str | None, typer.Option(help="The team that chooses, by name or id.")] = None,

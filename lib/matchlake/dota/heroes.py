@@ -1,12 +1,12 @@
-"""The names and roles of heroes, and the names of teams, as the lake has them."""
+"""The names and roles of heroes, as the lake has them."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from matchlake.dota.names import Names, normalised, words
+from matchlake.dota.names import Names, initials, normalised
 from matchlake.dota.nicknames import NICKNAMES
-from matchlake.dota.tables import HEROES, OWN_NICKNAMES, TEAMS
+from matchlake.dota.tables import HEROES, OWN_NICKNAMES
 from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
 
@@ -59,17 +59,7 @@ def hero_names(heroes: list[dict[str, Any]], own_nicknames: dict[str, str]) -> N
     aliases = defaultdict(set)
     for hero in heroes:
         name, internal_name = names[hero["hero_id"]], hero["internal_name"] or ""
-        initials = "".join(word[0] for word in words(name)) if len(words(name)) > 1 else ""
-        others = [initials, internal_name, internal_name.removeprefix(INTERNAL_PREFIX)]
+        others = [initials(name), internal_name, internal_name.removeprefix(INTERNAL_PREFIX)]
         for alias in [*others, *nicknames.get(normalised(name), [])]:
             aliases[normalised(alias)].add(hero["hero_id"])
     return Names("hero", names, dict(aliases), own_nicknames)
-
-
-def team_names(lake: LakeFolder) -> Names:
-    """A team also goes by its tag."""
-    teams = lake.read_records(TEAMS)
-    tags = defaultdict(set)
-    for team in teams:
-        tags[normalised(team["tag"] or "")].add(team["team_id"])
-    return Names("team", {team["team_id"]: team["name"] or "" for team in teams}, dict(tags))

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,6 +23,8 @@ class Names:
     # By each `normalised` word: the ids that commonly go by it; and the name or id that the user has given it.
     aliases: dict[str, set[int]] = field(default_factory=dict)
     own_aliases: dict[str, str] = field(default_factory=dict)
+    # What else tells each of several ids apart, for when a text could mean any of them.
+    describe: Callable[[list[int]], list[str]] = lambda ids: [""] * len(ids)
     # What `find` has taken each text for that was not the name itself.
     readings: dict[str, str] = field(default_factory=dict)
 
@@ -43,6 +45,16 @@ class Names:
             self.readings[text] = self[found]
         return found
 
+    def fault_of_own_alias(self, alias: str) -> str | None:
+        """Why it would not work, if it would not."""
+        if alias in self._normalised_names.values():
+            return f"your nickname {alias!r} is a {self.kind}'s name, and keeps that meaning"
+        try:
+            self.find(alias)
+        except UsageError as error:
+            return str(error)
+        return None
+
     def describe_readings(self) -> list[str]:
         """A line for the user, if there are any."""
         readings = ", ".join(f"{text!r} as {name}" for text, name in self.readings.items())
@@ -59,7 +71,10 @@ class Names:
         if not candidates:
             raise UsageError(f"no {self.kind} is named {text!r}; {self._hint(query)}")
         if len(candidates) > 1:
-            choices = ", ".join(f"{self[id_]} ({id_})" for id_ in candidates[:MAX_CANDIDATES_SHOWN])
+            shown = candidates[:MAX_CANDIDATES_SHOWN]
+            choices = ", ".join(
+                f"{self[id_]} ({id_}{more})" for id_, more in zip(shown, self.describe(shown), strict=True)
+            )
             raise UsageError(f"{text!r} could be {choices}; give more of the name, or the id")
         return candidates[0]
 
@@ -80,7 +95,9 @@ class Names:
         if len(query) > 2:
             guesses += [self[id_] for id_, name in names.items() if query in name and name not in close_names]
         if not guesses:
-            return f"give its id, or ingest a list of {self.kind} names"
+            return (
+                "check the spelling, or give its id" if names else f"give its id, or ingest a list of {self.kind} names"
+            )
         return f"did you mean {' or '.join(guesses[:MAX_GUESSES])}?"
 
     @cached_property
@@ -95,3 +112,8 @@ def normalised(name: str) -> str:
 
 def words(name: str) -> list[str]:
     return [normalised(word) for word in re.split(r"[\s-]+", name) if normalised(word)]
+
+
+def initials(name: str) -> str:
+    """Empty for a name of one word."""
+    return "".join(word[0] for word in words(name)) if len(words(name)) > 1 else ""

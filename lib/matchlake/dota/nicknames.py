@@ -72,3 +72,5 @@ NICKNAMES = {
     "Wraith King": ["skeleton king", "leoric"],
     "Zeus": ["zuus"],
 }
+# By the team's name, in small letters and digits alone. These also start the names of junior teams.
+TEAM_NICKNAMES = {"natusvincere": "navi", "virtuspro": "vp"}

@@ -1,17 +1,14 @@
 """Files each match under the patch that was live when it started. OpenDota's label can lag by weeks."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.dota.patches import version_of
+from matchlake.dota.patches import Calendar, version_of
 from matchlake.dota.tables import MATCHES, PATCHES
 from matchlake.lake.lake import Lake
-
-MIN_PATCH_SECONDS = 90 * 86400
 
 
 def file_matches(lake: Lake, matches: DataFrame, patches: Sequence[dict[str, Any]]) -> None:
@@ -30,19 +27,16 @@ def not_filed_by_hand(lake: Lake) -> DataFrame:
 
 def patch_by_date(patches: Sequence[dict[str, Any]]) -> Column:
     """By the match's start, else its label, else its patch's id. A list that lacks either is too old to tell."""
-    dated = [patch for patch in patches if patch["name"] and patch["start_time"] is not None]
-    if not dated:
+    calendar = Calendar.of(patches)
+    if not calendar.names:
         return F.col("patch")
-    in_order = sorted(dated, key=lambda patch: patch["start_time"])
-    names, ids, starts = ([patch[name] for patch in in_order] for name in ("name", "patch_id", "start_time"))
+    names, ids, starts = calendar.names, calendar.ids, calendar.starts
     released = F.size(F.filter(F.lit(starts), lambda start: start <= F.col("start_time")))
     by_date = F.get(F.lit(names), released - 1)
     by_id = F.get(F.lit(names), (F.call_function("array_position", F.lit(ids), F.col("patch_id")) - 1).cast("int"))
     label = F.coalesce("patch", by_id)
     version, version_by_date = (F.regexp_replace(name, "[a-z]$", "") for name in (label, by_date))
-    # Later than any patch has lasted, the list is surely out of date.
-    longest = max((following - start for start, following in pairwise(starts)), default=0)
-    is_covered = F.col("start_time") <= starts[-1] + max(longest, MIN_PATCH_SECONDS)
+    is_covered = F.col("start_time") <= calendar.end
     is_unlabelled = label.isNull() & F.isnull("patch_id") & is_covered
     is_wrong = version.isin([version_of(name) for name in names]) & (version != version_by_date)
     return F.when(is_unlabelled | is_wrong, by_date).otherwise(label)

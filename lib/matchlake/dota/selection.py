@@ -28,7 +28,7 @@ def select(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = 
 
 def select_public(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = None) -> DataFrame:
     """The public matches of these datasets and patches that have a result, and were played in a usual mode."""
-    matches = lake.scan(PUBLIC_MATCHES, dataset=list(datasets)).withColumn("patch_id", F.lit(None).cast("int"))
+    matches = lake.scan(PUBLIC_MATCHES, dataset=list(datasets))
     matches = matches.withColumn("patch", F.coalesce(patch_by_date(lake.read_records(PATCHES)), F.lit("")))
     is_usual = F.isnull("game_mode") | F.col("game_mode").isin(list(USUAL_GAME_MODES))
     # Ingest stores no other line-ups, but a user's edit may.

@@ -9,8 +9,11 @@ from matches import new_lake, picks_of, store
 from records import write
 
 from matchlake import api
+from matchlake.command.launch import execute
 from matchlake.demo import drafts
-from matchlake.dota.tables import MATCHES, TEAM_RATINGS
+from matchlake.dota.analysis.teams import team_names
+from matchlake.dota.tables import MATCHES, TEAM_RATINGS, TEAMS
+from matchlake.jobs import dota_suggest
 from matchlake.lake.errors import UsageError
 from matchlake.lake.models import registry
 from matchlake.lake.runs import writing
@@ -146,3 +149,18 @@ def test_team_ratings_follow_new_late_and_deleted_matches(tmp_path):
     version = at_once.version(TEAM_RATINGS)
     store(at_once, "copy", EARLIER[:40])
     assert at_once.version(TEAM_RATINGS) == version
+
+
+def test_an_option_that_is_given_twice_keeps_all_its_heroes(lake, capsys):
+    assert execute(dota_suggest.run, f"--bans 1,2 --bans 3 --top 99 --format json --lake {lake.root}".split()) == 0
+    assert set(json.loads(capsys.readouterr().out)["heroes"]) == set(range(4, 49))
+
+
+def test_teams_of_one_name_are_told_apart_by_their_matches(lake):
+    with writing(lake, "test"):
+        names = {90: "Ash Synthetics", 91: "Natus Vincere", 92: "NAVI Junior"}
+        lake.writer(TEAMS).append([{"team_id": team, "name": name} for team, name in names.items()])
+    assert team_names(lake).find("navi") == 91
+    with pytest.raises(UsageError, match=r"\(1: \d+ matches, the last on 2023-11-17\)") as refusal:
+        team_names(lake).find("ash synthetics")
+    assert "(90: 0 matches)" in str(refusal.value)

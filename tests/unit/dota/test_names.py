@@ -71,6 +71,7 @@ def test_what_is_ambiguous_or_unknown_is_refused(text, message):
 def test_a_users_own_nickname_comes_first_but_takes_no_heros_name():
     heroes = names(es="earthshaker", void="17", zeus="Io", typo="nobody")
     assert [heroes[heroes.find(text)] for text in ("ES", "void", "zeus")] == ["Earthshaker", "Void Spirit", "Zeus"]
+    assert [bool(heroes.fault_of_own_alias(alias)) for alias in ("es", "zeus", "typo")] == [False, True, True]
     with pytest.raises(UsageError, match="your nickname 'typo' is for 'nobody', but no hero is named"):
         heroes.find("typo")
 

@@ -157,7 +157,7 @@ def test_the_lock_is_free_while_the_service_is_asked(opendota, tmp_path, monkeyp
 def test_public_matches_come_by_rank_newest_first_up_to_the_limit(opendota):
     opendota.public_matches = list(public_matches(900, seed=1))
     wanted = [match["match_id"] for match in opendota.public_matches if match["avg_rank_tier"] == 45]
-    scope = PublicScope.of("Archon", "59", 150, None, None)
+    scope = PublicScope.of("Archon 5", "59", 150, None, None)
     assert ids(public_route.pages(Client(opendota.url), scope, [])) == wanted[-150:]
     assert ids(public_route.pages(Client(opendota.url), PublicScope(since=1_700_000_600 + 751), [])) == list(
         range(751, 901)

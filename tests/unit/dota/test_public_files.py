@@ -12,12 +12,16 @@ from matchlake.dota.ingest import public_files
 from matchlake.dota.ingest import public_matches as parser
 from matchlake.dota.ingest.load import MATCH_FILES, PUBLIC_FILES
 from matchlake.dota.names import normalised
+from matchlake.dota.patches import Calendar
 
 MATCHES = list(public_matches(6, seed=1, hero_count=48))
 NAMES = {hero["hero_id"]: hero["name"] for hero in HERO_ROWS}
 HERO_IDS = {normalised(name): hero for hero, name in NAMES.items()}
+CALENDAR = Calendar(["1.00", "1.01"], [1, 2], [1_700_000_602, 1_700_000_605])
 FORMAT = replace(
-    PUBLIC_FILES, read=partial(public_files.read, HERO_IDS), parse=partial(parser.parse, HERO_IDS, frozenset(NAMES))
+    PUBLIC_FILES,
+    read=partial(public_files.read, HERO_IDS),
+    parse=partial(parser.parse, HERO_IDS, frozenset(NAMES), CALENDAR),
 )
 
 
@@ -66,6 +70,7 @@ FILES = {
     "lists.csv": as_csv(in_cells(str)),
     "postgres.csv": as_csv(in_cells(lambda team: "{" + ",".join(map(str, team)) + "}"), sep=";"),
     "named_lists.csv": as_csv(in_cells(lambda team: ", ".join(NAMES[hero] for hero in team))),
+    "words.csv": as_csv(lambda match: in_cells(str)(match) | {"game_mode": "All Pick"}),
     "slots.csv": as_csv(in_slots("{side}_{number}")),
     "spaced_slots.csv": "An export\n" + as_csv(in_slots("{side} Hero {number}", NAMES.get)),
     "short_slots.csv": as_csv(in_slots("{letter}{number}_hero", float)),
@@ -169,3 +174,9 @@ def test_a_public_match_among_drafts_is_set_aside(tmp_path):
         tmp_path, "a.jsonl", as_lines([*drafts.matches(2, seed=1, first_id=7), MATCHES[0]]), MATCH_FILES
     )
     assert "a file of their own" in reject["reason"]
+
+
+def test_a_match_without_a_patch_gets_that_of_its_start_while_the_list_can_tell(tmp_path):
+    years_later = MATCHES[0] | {"match_id": 7, "start_time": 1_900_000_000}
+    rows, _, _ = read(tmp_path, "a.jsonl", as_lines([*MATCHES, years_later]))
+    assert [row["patch"] for row in rows] == [None, "1.00", "1.00", "1.00", "1.01", "1.01", None]

@@ -96,10 +96,10 @@ class Matchup(msgspec.Struct):
 class DraftOptions:
     """The options of `dota suggest` that describe one draft, as they were typed."""
 
-    allies: str
-    enemies: str
-    bans: str
-    draft: str
+    allies: list[str] | None
+    enemies: list[str] | None
+    bans: list[str] | None
+    draft: list[str] | None
     ban: bool
     team: str | None
     opponent: str | None
@@ -107,9 +107,10 @@ class DraftOptions:
 
     def check(self, has_file: bool) -> None:
         """Refuse options that contradict each other."""
-        has_lineups = any([self.allies, self.enemies, self.bans])
-        has_any_option = any([has_lineups, self.draft, self.ban, self.team, self.opponent, self.rank])
-        if (has_lineups and self.draft) or (has_file and has_any_option):
+        has_lineups = any(map(comma_separated, [self.allies, self.enemies, self.bans]))
+        has_draft = bool(comma_separated(self.draft))
+        has_any_option = any([has_lineups, has_draft, self.ban, self.team, self.opponent, self.rank])
+        if (has_lineups and has_draft) or (has_file and has_any_option):
             raise UsageError(
                 "give one of: --allies, --enemies and --bans; --draft; or --file, whose lines say the rest"
             )
@@ -117,8 +118,8 @@ class DraftOptions:
     def request(self, teams: Names) -> Request:
         request = Request(team=RADIANT, is_pick=not self.ban, avg_rank_tier=tier_of(self.rank))
         request.radiant_team_id, request.dire_team_id = team_ids(teams, self.team, self.opponent)
-        if self.draft:
-            request.picks_bans = parse_draft(self.draft)
+        if self.draft and comma_separated(self.draft):
+            request.picks_bans = parse_draft(",".join(self.draft))
         else:
             request.allies, request.enemies, request.bans = map(comma_separated, (self.allies, self.enemies, self.bans))
         return request
@@ -141,7 +142,7 @@ def require_each_once(heroes: list[int], names: Names) -> None:
 def parse_draft(text: str) -> list[Step]:
     """Read a draft such as `ban:Axe,enemy-ban:Lina,pick:Io,enemy-pick:Sven`."""
     steps = []
-    for step in comma_separated(text):
+    for step in comma_separated([text]):
         kind, _, hero = step.partition(":")
         kind = kind.strip().lower()
         if kind not in STEP_KINDS or not hero:
@@ -151,5 +152,6 @@ def parse_draft(text: str) -> list[Step]:
     return steps
 
 
-def comma_separated(text: str) -> list[Any]:
-    return [part.strip() for part in text.split(",") if part.strip()]
+def comma_separated(texts: list[str] | None) -> list[Any]:
+    """From an option that may be given more than once."""
+    return [part.strip() for text in texts or [] for part in text.split(",") if part.strip()]

@@ -35,6 +35,8 @@ class Oddsmaker:
     skill_of_heroes: Skill | None
     # Why heroes count for nothing, if that is not for want of skill.
     lapse: str | None = None
+    # Whether the lake has newer public matches than the model.
+    is_behind: bool = False
     # For league matches. The ratings are worked out only if a question names teams.
     league: LeaguePart | None = None
     read_results: Callable[[], Drafts] = Drafts.empty
@@ -44,9 +46,11 @@ class Oddsmaker:
     new_heroes: set[int] = field(default_factory=set)
 
     @classmethod
-    def for_public(cls, roster: Roster, public: PublicPart, effects: HeroEffects, lapse: str | None) -> "Oddsmaker":
+    def for_public(
+        cls, roster: Roster, public: PublicPart, effects: HeroEffects, lapse: str | None, is_behind: bool = False
+    ) -> "Oddsmaker":
         as_of = AsOf.of(public.match_id, public.patch, public.start_time)
-        return cls("public", roster, effects.even() if lapse else effects, as_of, public.skill, lapse)
+        return cls("public", roster, effects.even() if lapse else effects, as_of, public.skill, lapse, is_behind)
 
     @classmethod
     def for_league(
@@ -116,7 +120,7 @@ class Oddsmaker:
         elif self.knows_heroes:
             lines = [f"Skill on {self.level} matches, from heroes alone: {measured}."]
         else:
-            lines = [f"Heroes count for nothing here: they have shown no skill on {self.level} matches ({measured})."]
+            lines = [f"Heroes count for nothing: on {self.level} matches, they show no skill beyond luck ({measured})."]
         if self.has_used_teams and self.league and self.league.strength:
             lines.append(f"With team ratings: {self.league.skill_with_teams}.")
         elif self.has_used_teams:
@@ -125,7 +129,8 @@ class Oddsmaker:
         return lines + sorted(self.ignored)
 
     def describe_data(self) -> str:
-        return f"The data goes up to {self.as_of}."
+        newer = " The lake has newer public matches, which `dota update` takes in." if self.is_behind else ""
+        return f"The data goes up to {self.as_of}.{newer}"
 
     def _chances(self, radiant: np.ndarray, dire: np.ndarray, asked: Matchup | Request) -> np.ndarray:
         logits = self.effects.logits(radiant, dire, np.array([asked.avg_rank_tier or np.nan]))

@@ -13,7 +13,7 @@ from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.model.history import RECENT_MATCHES
 from matchlake.dota.model.win_model import PublicPart, WinModel
-from matchlake.dota.patches import version_of
+from matchlake.dota.patches import Calendar, version_of
 from matchlake.dota.tables import PATCHES, PUBLIC_MATCHES
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models.registry import StoredModel
@@ -36,7 +36,10 @@ def oddsmaker_for(
     stored = models.use(lake, model_id, datasets, needs)
     parts, roster = WinModel.load(stored), Roster.of(lake)
     if parts.public and parts.public_effects and not (wanted == "league" and parts.league):
-        return Oddsmaker.for_public(roster, parts.public, parts.public_effects, _lapse(lake, parts.public, datasets))
+        newest_id = reading.last_public_id(lake, datasets)
+        is_behind = newest_id > parts.public.last_stored_id
+        lapse = _lapse(lake, parts.public, newest_id) if is_behind else None
+        return Oddsmaker.for_public(roster, parts.public, parts.public_effects, lapse, is_behind)
     assert parts.league
     recent = DraftModel.load(stored).recent
     drafts = recent.union(newest_drafts(lake, datasets))[-RECENT_MATCHES:]
@@ -56,18 +59,15 @@ def _has_part(level: Level, stored: StoredModel) -> bool:
     return (parts.league if level == "league" else parts.public) is not None
 
 
-def _lapse(lake: LakeFolder, public: PublicPart, datasets: Sequence[str] | None) -> str | None:
-    """What to tell the user, if a public match has come since the model that is known to be of a later patch."""
-    newest_id = reading.last_public_id(lake, datasets)
-    if newest_id <= public.last_stored_id:
-        return None
+def _lapse(lake: LakeFolder, public: PublicPart, newest_id: int) -> str | None:
+    """What to tell the user, if the lake's newest public match is known to be of a later patch than the model's."""
     for newest in lake.read_arrow(PUBLIC_MATCHES, ["dataset", "patch", "start_time"], match_id=newest_id).to_pylist():
         later_patches = [newest["patch"]] if public.patch and newest["patch"] else []
         if public.start_time and newest["start_time"]:
-            starts = {patch["name"]: patch["start_time"] or 0 for patch in lake.read_records(PATCHES) if patch["name"]}
-            later_patches += [
-                name for name, start in starts.items() if public.start_time < start <= newest["start_time"]
-            ]
+            calendar = Calendar.of(lake.read_records(PATCHES))
+            of_newest = calendar.patch_at(newest["start_time"])
+            if of_newest and of_newest != calendar.patch_at(public.start_time):
+                later_patches.append(of_newest)
         for patch in later_patches:
             if version_of(patch) != version_of(public.patch):
                 update = shlex.join(["matchlake", "dota", "update", "--dataset", newest["dataset"]])

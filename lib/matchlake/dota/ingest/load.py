@@ -10,7 +10,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from matchlake.dota import patch_dates
+from matchlake.dota.heroes import Roster
 from matchlake.dota.ingest import assembly, matches, public_files, public_matches, references, shapes
+from matchlake.dota.patches import Calendar
 from matchlake.dota.tables import GAME, HEROES, MATCHES, OWN_NICKNAMES, PATCHES, PUBLIC_MATCHES, TEAMS
 from matchlake.intake import ledger, reading, storing
 from matchlake.intake.batch import Batch
@@ -50,12 +52,13 @@ def ingest(lake: Lake, request: Request) -> Summary:
 
 
 def _stage_public(lake: Lake, request: Request, of_drafts: Tally) -> Batch:
-    """The files that were read for drafts may have brought the list of heroes."""
+    """The files that were read for drafts may have brought the lists of heroes and patches."""
     hero_ids = references.hero_ids_by_name(lake, of_drafts)
+    calendar = Calendar.of(references.current(lake, of_drafts, PATCHES).values())
     public_format = replace(
         PUBLIC_FILES,
         read=partial(public_files.read, hero_ids),
-        parse=partial(public_matches.parse, hero_ids, references.possible_hero_ids(lake, of_drafts)),
+        parse=partial(public_matches.parse, hero_ids, references.possible_hero_ids(lake, of_drafts), calendar),
     )
     return reading.stage(lake, public_format, replace(request, suite=_suite(request, is_public=True)))
 
@@ -105,6 +108,8 @@ def _store_references(batch: Batch, match_ids: DataFrame | None) -> None:
     for table, rows in changes.items():
         if rows:
             lake.writer(table).upsert(rows)
+    if changes[OWN_NICKNAMES] and (names := Roster.of(lake).names).names:
+        tally.notes += filter(None, (names.fault_of_own_alias(row["nickname"]) for row in changes[OWN_NICKNAMES]))
 
 
 def _rejecting_unknown_heroes(lake: Lake, tally: Tally) -> Parser | None:
@@ -133,7 +138,7 @@ PUBLIC_FILES = Format(
     unordered=("radiant_team", "dire_team"),
     label="radiant_win",
     read=partial(public_files.read, {}),
-    parse=partial(public_matches.parse, {}, frozenset()),
+    parse=partial(public_matches.parse, {}, frozenset(), Calendar.of([])),
     meant_for=PUBLIC_MATCHES.name,
 )
 

@@ -157,7 +157,7 @@ def _normalise(match: Any) -> None:
     in_order = sorted(match.picks_bans or [], key=lambda step: step.given_order or 0)
     match.picks_bans = [Step(step.hero_id, step.is_pick, step.team, step=index) for index, step in enumerate(in_order)]
     match.first_order = None
-    _normalise_patch(match)
+    normalise_patch(match)
     # Sources write an unknown team as 0.
     match.radiant_team_id = match.radiant_team_id or None
     match.dire_team_id = match.dire_team_id or None
@@ -165,7 +165,7 @@ def _normalise(match: Any) -> None:
         match.match_id = surrogate_id(match.picks_bans, 6)
 
 
-def _normalise_patch(match: Any) -> None:
+def normalise_patch(match: Any) -> None:
     """/matches gives the patch's id, SQL its name, and a CSV has either as text. Each goes to its own column."""
     if match.patch is None:
         return

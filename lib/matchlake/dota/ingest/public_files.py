@@ -12,6 +12,7 @@ from matchlake.dota.ingest import csv_files, lineup_rows, spellings
 from matchlake.dota.ingest.lineup_rows import LIST_KEYS, TEAM_KEYS
 from matchlake.dota.ingest.references import take_references
 from matchlake.dota.ingest.spellings import Row
+from matchlake.dota.names import normalised
 from matchlake.intake.files import streams
 from matchlake.intake.files.sources import MIB, FileSplit, Source
 from matchlake.intake.readers import structured
@@ -30,6 +31,22 @@ LINEUP_IN_JSON = re.compile(rb'"radiant_team"\s*:\s*(\[|"[\[{]?\d+\s*,)')
 DRAFT_IN_JSON = re.compile(rb'"picks_bans"\s*:\s*\[\s*\{')
 ROWS_LOOKED_AT = 20
 DETAILS = ("avg_rank_tier", "num_rank_tier", "lobby_type")
+# Spreadsheets often have these by name.
+CODES = {
+    "game_mode": {
+        "allpick": 22,
+        "rankedallpick": 22,
+        "alldraft": 22,
+        "turbo": 23,
+        "captainsmode": 2,
+        "randomdraft": 3,
+        "singledraft": 4,
+        "allrandom": 5,
+        "captainsdraft": 16,
+        "abilitydraft": 18,
+    },
+    "lobby_type": {"normal": 0, "unranked": 0, "ranked": 7},
+}
 
 
 def is_public(source: Source) -> bool:
@@ -74,6 +91,9 @@ def _first_rows(source: Source) -> list[Row]:
 
 def _as_match(row: Row, hero_ids: Mapping[str, int]) -> Row:
     match = spellings.details(row) | {name: row[name] for name in DETAILS if row.get(name) is not None}
+    for name, codes in CODES.items():
+        if isinstance(match.get(name), str):
+            match[name] = codes.get(normalised(match[name]), match[name])
     # Beside columns of 1 and -1, the result is often written that way too.
     if "radiant_win" in row and spellings.number(row["radiant_win"]) == -1:
         match["radiant_win"] = False

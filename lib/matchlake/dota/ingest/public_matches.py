@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from matchlake.dota.ingest import spellings
 from matchlake.dota.ingest.lineup_rows import heroes_in
-from matchlake.dota.ingest.matches import MISSPELLINGS, normalise_start, require_heroes, surrogate_id
+from matchlake.dota.ingest.matches import MISSPELLINGS, normalise_patch, normalise_start, require_heroes, surrogate_id
 from matchlake.dota.names import normalised
-from matchlake.dota.patches import PATCH, patch_name
+from matchlake.dota.patches import Calendar
 from matchlake.dota.tables import PUBLIC_MATCHES
 from matchlake.intake import decoding
 from matchlake.intake.format import Parsed
@@ -27,7 +27,7 @@ OWN_FACTS = frozenset({"radiant_heroes", "dire_heroes", "duration", "lobby_type"
 MAX_LINEUP = 64
 
 
-def parse(hero_ids: Mapping[str, int], possible_heroes: frozenset[int], texts: pa.Array) -> Parsed:
+def parse(hero_ids: Mapping[str, int], possible_heroes: frozenset[int], calendar: Calendar, texts: pa.Array) -> Parsed:
     """A row and its facts for each record. `hero_ids` are by name. Without `possible_heroes`, any id may be one."""
     facts: list[tuple[float, ...]] = []
 
@@ -45,6 +45,8 @@ def parse(hero_ids: Mapping[str, int], possible_heroes: frozenset[int], texts: p
         repeated = len(heroes) - len(set(heroes))
         facts[-1] = (len(match.radiant_team), len(match.dire_team), repeated, min(heroes), max(heroes))
         _normalise(match)
+        if match.patch is None and match.start_time is not None:
+            match.patch = calendar.patch_at(match.start_time)
         return match
 
     rows, reasons = decoding.read_each(texts, INPUT, decode)
@@ -85,10 +87,6 @@ def _normalise(match: Any) -> None:
     normalise_start(match)
     # A mean may come with decimals. Sources write an unknown rank as 0.
     match.avg_rank_tier = round(match.avg_rank_tier or 0) or None
-    if match.patch is not None:
-        # OpenDota's id of a patch is no name. The match's start tells its patch then.
-        match.patch = patch_name(match.patch) if not str(match.patch).isdecimal() else None
-        if match.patch and not PATCH.fullmatch(match.patch):
-            raise ValueError(f"patch {match.patch[:20]!r} is not a version such as 7.35")
+    normalise_patch(match)
     if match.match_id is None:
         match.match_id = surrogate_id([sorted(match.radiant_team), sorted(match.dire_team), match.start_time], 7)

@@ -11,6 +11,7 @@ from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import ARCHITECTURES, DraftModel
 from matchlake.dota.model.drafts import Drafts
 from matchlake.dota.model.history import RECENT_MATCHES
+from matchlake.dota.model.skill import is_shown
 from matchlake.dota.selection import split_by_kind, title
 from matchlake.dota.tables import PUBLIC_MATCHES
 from matchlake.dota.training import metrics, public_matches, walking
@@ -58,6 +59,11 @@ def train(
         parts.add_drafts(model, drafts, trained_on=drafts.match_id)
         which = "the next" if drafts.match_id[-holdout_size] > 0 else "the last (in file order: they have no ids)"
         measured_on = f"on {which} {holdout_size:,} matches"
+
+    if (public := parts.win_model.public) and not is_shown(public.skill):
+        notes.append(
+            "On public matches, luck could explain that gain, so the chance is 50% until more of them show skill."
+        )
 
     manifest = {
         "labelled_rows": reading.count_matches(lake, datasets, patches),
