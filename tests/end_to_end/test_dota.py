@@ -36,7 +36,7 @@ def test_suggest_answers_a_file_line_for_line(demo, tmp_path):
     so_far = next(drafts.matches(1, seed=3))["picks_bans"][:6]
     as_stored = [{"step" if key == "order" else key: value for key, value in step.items()} for step in so_far]
     questions = [
-        {"id": "a", "allies": [1, 2, 3, 4], "unavailable": list(range(5, 39))},
+        {"id": "a", "allies": [1, 2, 3, 4], "unavailable": list(range(5, 43))},
         {"id": 2, "picks_bans": so_far, "team": 0, "is_pick": True},
         {"id": 2, "picks_bans": as_stored[::-1], "team": 0, "is_pick": True},
     ]
@@ -44,7 +44,7 @@ def test_suggest_answers_a_file_line_for_line(demo, tmp_path):
         json.loads,
         api.run(demo, "dota suggest", file=write(tmp_path / "q", questions), output="json").text.splitlines(),
     )
-    assert (first["id"], sorted(first["heroes"])) == ("a", list(range(39, 49)))
+    assert (first["id"], sorted(first["heroes"])) == ("a", list(range(43, 53)))
     assert (second["id"], len(set(second["heroes"]) - {entry["hero_id"] for entry in so_far})) == (2, 10)
     assert third == second
     assert api.run(demo, "dota scout", team="bog").details["team_id"] == 2
