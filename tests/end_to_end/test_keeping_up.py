@@ -52,6 +52,7 @@ def test_a_pipeline_comes_to_suggest_a_new_hero_with_nobody_stepping_in(lake, tm
     trained, *updates = registry.model_ids(lake, "dota")
     assert (trained, len(updates), registry.pinned(lake, "dota")) == (first, 3, updates[-1])
     assert column(lake, "ops.models", "model_id") == sorted(set(column(lake, "dota.counters", "model_id")))
+    assert set(column(lake, "ops.drift", "reference")) <= {f"model {model}" for model in [trained, *updates]}
     assert sum(column(lake, "ops.performance", "games")) == 1000
     # The updates neither end the alert while it holds nor raise it again.
     assert len(rows(lake, "ops.alerts", kind="shift")) == 1

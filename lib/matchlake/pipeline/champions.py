@@ -82,12 +82,8 @@ def promote(pipeline: Pipeline, model: StoredModel) -> None:
         for other in notes.load_all(lake)
         if other.game == model.game and other.dataset != pipeline.dataset and not other.has_stopped
     ]
-    pinned = registry.pinned(lake, model.game)
-    # A model of other records alone cannot stand in for one of the main records.
-    can_stand_in = pipeline.feed.can_watch(model) or not (
-        pinned and pipeline.feed.can_watch(registry.load(lake, model.game, pinned))
-    )
-    if can_stand_in and not any(_owns_current_model(lake, model.game, dataset) for dataset in others):
+    is_anothers = any(_owns_current_model(lake, model.game, dataset) for dataset in others)
+    if not is_anothers and _can_replace_current_model(pipeline, model):
         publishing.pin(lake, model.game, model.id)
     if registry.current_id(lake, model.game, pipeline.dataset) != model.id:
         publishing.pin_for(lake, model.game, [pipeline.dataset], model.id)
@@ -98,6 +94,14 @@ def give_verdict(model: StoredModel, outcome: str) -> None:
     """From now on it is no challenger, also after a rollback to an older champion."""
     if not (model.folder / registry.VERDICT).exists():
         (model.folder / registry.VERDICT).write_note({"outcome": outcome})
+
+
+def _can_replace_current_model(pipeline: Pipeline, model: StoredModel) -> bool:
+    """A model of other records alone cannot stand in for one of the game's main records."""
+    pinned = registry.pinned(pipeline.lake, model.game)
+    if not pinned or pipeline.feed.can_watch(model):
+        return True
+    return not pipeline.feed.can_watch(registry.load(pipeline.lake, model.game, pinned))
 
 
 def _owns_current_model(lake: Lake, game: str, dataset: str) -> bool:

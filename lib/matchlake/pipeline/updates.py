@@ -8,7 +8,9 @@ from matchlake.lake.models.registry import CONTESTS, StoredModel
 from matchlake.pipeline import champions
 from matchlake.pipeline.pipeline import Pipeline
 from matchlake.pipeline.steps import Steps
+from matchlake.quality.drift import DRIFT
 from matchlake.quality.performance import PERFORMANCE
+from matchlake.quality.profile import reference_name
 
 log = logging.getLogger(__name__)
 # The one in use, and two to roll back to.
@@ -17,15 +19,12 @@ KEPT_UPDATES = 3
 
 def obstacle(pipeline: Pipeline, model: StoredModel) -> str | None:
     """Why an update that is due must wait."""
-    retrain = pipeline.feed.retrain
+    lake, feed = pipeline.lake, pipeline.feed
     # An update would use up the games that are new to both models. But contests that never cease must not starve it.
-    has_contest = retrain and champions.challengers(pipeline, model)
-    if (
-        retrain
-        and has_contest
-        and not pipeline.feed.reason_to_update(pipeline.lake, model, delay=retrain.max_test_games)
-    ):
-        return "until the contest has ended"
+    if feed.retrain and champions.challengers(pipeline, model):
+        is_overdue = feed.reason_to_update(lake, model, delay=feed.retrain.max_test_games)
+        if not is_overdue:
+            return "until the contest has ended"
     for later in champions.trained_since(pipeline, model):
         if later.id > model.id and later.origin == model.origin and (later.folder / registry.VERDICT).exists():
             return f"since model {later.id} was rolled back; to go on, run `{model.game} update` or pin another"
@@ -59,5 +58,6 @@ def _retire_old_updates(pipeline: Pipeline) -> None:
         if model.id not in in_use:
             try:
                 publishing.drop(lake, model, kept=(PERFORMANCE, CONTESTS))
+                lake.writer(DRIFT).delete(game=game, reference=reference_name(model.id))
             except WriteForbidden as error:
-                log.warning("Model %s is kept, since %s", model.id, error)
+                log.warning("Model %s is not wholly removed, since %s", model.id, error)

@@ -87,9 +87,9 @@ def _commit(batch: Batch, then: Callable[[], None] = lambda: None) -> Summary:
 def _together(lake: Lake, of_drafts: Summary, of_public: Summary, files: int) -> Summary:
     counts = {name: count + of_public.details[name] for name, count in of_drafts.details.items()} | {"files": files}
     lake.run.details.update(counts)
-    account, *notes = of_drafts.text.splitlines()
+    _, *notes = of_drafts.text.splitlines()
     lines = (
-        [account, *notes, f"public matches in {of_public.text}"]
+        [of_drafts.text, f"public matches in {of_public.text}"]
         if of_drafts.details["records"]
         else [of_public.text, *notes]
     )

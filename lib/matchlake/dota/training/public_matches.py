@@ -102,7 +102,11 @@ def _patches_newest_first(matches: DataFrame) -> pd.DataFrame:
     columns = {"matches": F.count("*"), "match_id": F.max("match_id"), "start_time": F.max("start_time")}
     rows = matches.groupBy("patch").agg(*columns.values()).collect()
     by_patch = pd.DataFrame(rows, columns=["patch", *columns], dtype=object).set_index("patch")
-    return by_patch.sort_values("match_id", ascending=False)
+    # The negative ids of matches that came without one tell no order.
+    in_time = by_patch.assign(known_id=by_patch.match_id.clip(lower=0)).sort_values(
+        ["known_id", "start_time", "patch"], ascending=False
+    )
+    return by_patch.loc[in_time.index]
 
 
 def _tables(matches: DataFrame, patches: list[str], heroes: np.ndarray) -> dict[Table, pd.DataFrame]:

@@ -52,11 +52,6 @@ def collect_arrow(rows: DataFrame) -> pa.Table:
     return pa.concat_tables(pa.ipc.open_stream(row.batch).read_all() for row in serialised)
 
 
-def collect_few(rows: DataFrame) -> pa.Table:
-    """`collect_arrow` by way of Row objects. For some thousands of rows, that is quicker than starting a worker."""
-    return pa.Table.from_pylist([row.asDict() for row in rows.collect()], _arrow_schema(rows))
-
-
 def collect(rows: DataFrame) -> pd.DataFrame:
     """`collect_arrow`, as a pandas frame."""
     return collect_arrow(rows).to_pandas()
