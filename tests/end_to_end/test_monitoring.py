@@ -243,7 +243,7 @@ def test_a_model_trained_by_hand_stays_with_its_pipeline_and_contends_only_if_ad
     pro()
     by_hand = api.run(lake, "dota train", dataset="pro").details["model_id"]
     pro()
-    retraining = text.format("open") + "[dota.retrain]\nmin_test_games = 20\n"
+    retraining = text.format("open") + "update_every = 0\n[dota.retrain]\nmin_test_games = 20\n"
     other = runner(lake, tmp_path / "open", retraining)
     write(tmp_path / "open/in/1.json", drafts.matches(1500, seed=2, first_id=1000))
     other()
