@@ -86,6 +86,7 @@ def test_evaluate_shows_frozen_fresh_and_updated_and_keeps_no_model(lake):
     assert len(registry.model_ids(lake, "dota")) == 1
 
 
+@pytest.mark.slow
 def test_a_released_model_is_trained_afresh_in_place_of_an_update(tmp_path):
     lake = api.Lake(released(tmp_path))
     (old,) = [model for model in registry.newest_first(lake, "dota") if model.manifest["recipe"] == "default"]
