@@ -6,8 +6,7 @@ import typer
 from matchlake.command.launch import launch
 from matchlake.command.options import Dataset, Patches, Suite
 from matchlake.dota.ingest.fetch import Download
-from matchlake.dota.ingest.fetch_options import Fetch, Route
-from matchlake.dota.ingest.opendota import PUBLIC_URL
+from matchlake.dota.ingest.fetch_options import PUBLIC_URL, Fetch, Route
 from matchlake.intake.datasets import check_dataset_name
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing

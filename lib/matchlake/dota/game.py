@@ -11,7 +11,6 @@ import msgspec
 from matchlake.dota import reading
 from matchlake.dota.analysis import team_ratings
 from matchlake.dota.ingest import load
-from matchlake.dota.ingest.fetch import Download
 from matchlake.dota.ingest.fetch_options import Fetch
 from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.tables import GAME, MATCHES, PICKS_BANS, TEAM_RATINGS
@@ -54,6 +53,8 @@ class DotaFeed(Feed, kw_only=True):
         return self.fetch.client().url if self.fetch else None
 
     def download(self, lake: Lake) -> Callable[[Suite], Summary]:
+        from matchlake.dota.ingest.fetch import Download
+
         assert self.fetch is not None
         return Download.run(lake, self.fetch, self.dataset).store
 
@@ -78,9 +79,9 @@ class DotaFeed(Feed, kw_only=True):
         return DraftModel.is_in(model)
 
     def reason_to_update(self, lake: Lake, model: StoredModel, delay: int = 0) -> str | None:
-        datasets = self._update_datasets(lake, model)
         if not self.update_every or model.manifest["recipe"] != "default":
             return None
+        datasets = self._update_datasets(lake, model)
         of_drafts = seen.enough_new_drafts(lake, model, datasets, self.update_every + delay)
         return of_drafts if of_drafts or delay else seen.enough_new_public_matches(lake, model, datasets)
 

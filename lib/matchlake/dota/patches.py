@@ -10,7 +10,8 @@ from itertools import pairwise
 from typing import Any
 
 PATCH = re.compile(r"[0-9]+\.[0-9]+[a-z]?")
-MIN_PATCH_SECONDS = 90 * 86400
+SECONDS_A_DAY = 86400
+MIN_PATCH_SECONDS = 90 * SECONDS_A_DAY
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from matchlake.dota.model.drafts import PADDING, UNKNOWN_PATCH, UNKNOWN_TEAM, Drafts
+from matchlake.dota.model.drafts import PADDING, UNKNOWN_PATCH, UNKNOWN_TEAM, Drafts, no_steps
 from matchlake.dota.patches import patch_name
 from matchlake.dota.tables import MATCHES, PUBLIC_MATCHES
 from matchlake.lake.errors import UsageError
@@ -39,9 +39,9 @@ def read_between(
     return drafts[drafts.is_step.any(axis=1)]
 
 
-def read_results(lake: LakeFolder, datasets: Sequence[str] | None, patches: Sequence[str] | None = None) -> Drafts:
+def read_results(lake: LakeFolder, datasets: Sequence[str] | None) -> Drafts:
     """All matches, without their steps."""
-    return _read(lake, RESULT_COLUMNS, _selection(datasets, patches))
+    return _read(lake, RESULT_COLUMNS, _selection(datasets))
 
 
 def count_matches(lake: LakeFolder, datasets: Sequence[str], patches: Sequence[str] | None = None) -> int:
@@ -52,12 +52,12 @@ def count_matches(lake: LakeFolder, datasets: Sequence[str], patches: Sequence[s
 
 def last_public_id(lake: LakeFolder, datasets: Sequence[str] | None) -> int:
     """The highest id of a public match in these datasets, or in all, by the table's statistics. 0 if there is none."""
-    files = lake.open(PUBLIC_MATCHES).files_in(_selection(datasets, None))
+    files = lake.open(PUBLIC_MATCHES).files_in(_selection(datasets))
     return max([0, *(file.ranges["match_id"][1] for file in files if "match_id" in file.ranges)])
 
 
 def stored_patches(lake: LakeFolder, datasets: Sequence[str] | None) -> set[str]:
-    return set(lake.read_arrow(MATCHES, ["patch"], **_selection(datasets, None))["patch"].unique().to_pylist()) - {None}
+    return set(lake.read_arrow(MATCHES, ["patch"], **_selection(datasets))["patch"].unique().to_pylist()) - {None}
 
 
 def require_patches(wanted: Sequence[str] | None, present: set[str], holder: str) -> None:
@@ -68,7 +68,7 @@ def require_patches(wanted: Sequence[str] | None, present: set[str], holder: str
 
 def drafts_of(rows: pa.Table) -> Drafts:
     """Rows of `dota.matches`, with their drafts padded to one length."""
-    hero, side, is_pick = _steps(rows["picks_bans"]) if "picks_bans" in rows.column_names else _no_steps(len(rows))
+    hero, side, is_pick = _steps(rows["picks_bans"]) if "picks_bans" in rows.column_names else no_steps(len(rows))
     return Drafts(
         match_id=_numbers(rows["match_id"], 0),
         patch=np.array([patch or UNKNOWN_PATCH for patch in rows["patch"].to_pylist()], str),
@@ -85,17 +85,16 @@ def drafts_of(rows: pa.Table) -> Drafts:
 def _read(lake: LakeFolder, columns: list[str], equal: dict[str, Any]) -> Drafts:
     """Oldest first. A match that several datasets hold comes once."""
     rows = lake.read_arrow(MATCHES, [*columns, "dataset", "source", "position"], **equal)
-    # A match that came without an id has a negative one. Such matches count as oldest, in file order.
+    # Matches without an id stay in the order of their files.
     drafts = drafts_of(rows.sort_by([(name, "ascending") for name in ("dataset", "source", "position")]))
     # Of several copies, take one that has a result and teams.
     is_poor = np.isnan(drafts.radiant_win) * 2 + (drafts.teams == UNKNOWN_TEAM).any(axis=1)
     by_id = np.lexsort((is_poor, drafts.match_id))
     _, first_copies = np.unique(drafts.match_id[by_id], return_index=True)
-    kept = np.sort(by_id[first_copies])
-    return drafts[kept[np.argsort(drafts.match_id[kept].clip(0), kind="stable")]]
+    return drafts[np.sort(by_id[first_copies])].in_order()
 
 
-def _selection(datasets: Sequence[str] | None, patches: Sequence[str] | None) -> dict[str, Any]:
+def _selection(datasets: Sequence[str] | None, patches: Sequence[str] | None = None) -> dict[str, Any]:
     selection = {"dataset": list(datasets or []), "patch": [patch_name(patch) for patch in patches or []]}
     return {name: values for name, values in selection.items() if values}
 
@@ -111,10 +110,6 @@ def _steps(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     padded = np.full((3, *is_step.shape), PADDING, np.int16)
     padded[:, is_step] = values[:, is_whole]
     return padded[0], padded[1], padded[2] == 1
-
-
-def _no_steps(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.zeros((count, 0), np.int16), np.zeros((count, 0), np.int16), np.zeros((count, 0), bool)
 
 
 def _numbers(column: pa.Array | pa.ChunkedArray, missing: int) -> np.ndarray:

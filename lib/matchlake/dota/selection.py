@@ -21,8 +21,7 @@ USUAL_GAME_MODES = (1, 22, 2, 3, 4, 5, 16)
 def select(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = None) -> DataFrame:
     """The drafts of these datasets and patches."""
     lake.require(MATCHES, datasets)
-    if patches:
-        reading.require_patches(patches, reading.stored_patches(lake, datasets), ", ".join(datasets))
+    require_patches(lake, datasets, patches)
     return _once_each(_of_patches(lake.scan(MATCHES, dataset=list(datasets)), patches), datasets)
 
 
@@ -39,14 +38,23 @@ def select_public(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | 
     return _once_each(_of_patches(usable, patches), datasets)
 
 
-def split_by_kind(lake: Lake, datasets: Sequence[str]) -> tuple[list[str], list[str]]:
+def split_by_kind(
+    lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None = None
+) -> tuple[list[str], list[str]]:
     """Those that have drafts, and those that have public matches. A dataset that has neither is an error."""
     with_drafts, with_public = (holding(lake, table, datasets) for table in (MATCHES, PUBLIC_MATCHES))
     for dataset in datasets:
         if dataset not in with_drafts + with_public:
             known = ", ".join(sorted(lake.open(MATCHES).datasets() | lake.open(PUBLIC_MATCHES).datasets())) or "none"
             raise UsageError(f"there is no dataset {dataset!r} of Dota matches (there are: {known}); ingest it first")
+    if not with_public:  # Their patches go by their dates, which takes Spark to tell.
+        require_patches(lake, with_drafts, patches)
     return with_drafts, with_public
+
+
+def require_patches(lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None) -> None:
+    if patches:
+        reading.require_patches(patches, reading.stored_patches(lake, datasets), ", ".join(datasets))
 
 
 def holding(lake: Lake, table: Table, datasets: Sequence[str]) -> list[str]:

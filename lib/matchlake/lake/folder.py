@@ -54,6 +54,10 @@ class LakeFolder:
     def folder(self, table: Table) -> Location:
         return self.root / table.path
 
+    def note_of(self, table: Table) -> Location:
+        """Where a derived table's note says what it was last brought up to date with."""
+        return self.notes / f"{table.name}.json"
+
     def open(self, table: Table) -> TableVersion:
         """The table's newest version, as it is stored."""
         stored = TableVersion.open(table, self.folder(table))

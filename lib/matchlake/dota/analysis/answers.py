@@ -16,8 +16,8 @@ from matchlake.dota.analysis.advice import Adviser, Ranking
 from matchlake.dota.analysis.draft_requests import Matchup, Request
 from matchlake.dota.analysis.odds import Oddsmaker
 from matchlake.dota.analysis.recency import day_of
-from matchlake.dota.model.ratings import SECONDS_A_DAY
 from matchlake.dota.names import Names
+from matchlake.dota.patches import SECONDS_A_DAY
 from matchlake.intake.files.finding import one_file
 from matchlake.intake.files.streams import read_all
 from matchlake.lake.errors import UsageError

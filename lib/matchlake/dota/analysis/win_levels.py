@@ -1,8 +1,7 @@
 """Choosing the level of play and the model for questions about winning, and reading what those need from the lake."""
 
 import shlex
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 
 from matchlake.dota import reading
 from matchlake.dota.analysis import models
@@ -16,7 +15,8 @@ from matchlake.dota.model.win_model import PublicPart, WinModel
 from matchlake.dota.patches import Calendar, version_of
 from matchlake.dota.tables import PATCHES, PUBLIC_MATCHES
 from matchlake.lake.folder import LakeFolder
-from matchlake.lake.models.registry import StoredModel
+
+PARTS = {"league": models.LEAGUE_PART, "public": models.PUBLIC_PART}
 
 
 def oddsmaker_for(
@@ -28,12 +28,10 @@ def oddsmaker_for(
 ) -> Oddsmaker:
     """Without a level, two teams imply league and a rank public. Else it is public, if the current model has that."""
     wanted = level or _implied_level(questions)
-    needs: dict[str, Callable[[StoredModel], bool]] = {}
-    if wanted:
-        needs[f"win chances for {wanted} matches"] = partial(_has_part, wanted)
+    needs = [PARTS[wanted]] if wanted else []
     if not level:
-        needs["win chances"] = lambda stored: _has_part("league", stored) or _has_part("public", stored)
-    stored = models.use(lake, model_id, datasets, needs)
+        needs.append(models.EITHER_PART)
+    stored = models.use(lake, model_id, datasets, *needs)
     parts, roster = WinModel.load(stored), Roster.of(lake)
     if parts.public and parts.public_effects and not (wanted == "league" and parts.league):
         newest_id = reading.last_public_id(lake, datasets)
@@ -52,11 +50,6 @@ def _implied_level(questions: Collection[Matchup | Request]) -> Level | None:
     if any(asked.radiant_team_id and asked.dire_team_id for asked in questions):
         return "league"
     return "public" if any(asked.avg_rank_tier for asked in questions) else None
-
-
-def _has_part(level: Level, stored: StoredModel) -> bool:
-    parts = WinModel.load(stored)
-    return (parts.league if level == "league" else parts.public) is not None
 
 
 def _lapse(lake: LakeFolder, public: PublicPart, newest_id: int) -> str | None:

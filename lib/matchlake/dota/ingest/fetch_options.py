@@ -1,17 +1,23 @@
-"""What to fetch, as the command's options and a pipeline's `[dota.fetch]` both say it."""
+"""What to fetch, as the command's options and a pipeline's `[dota.fetch]` both say it.
+
+Every command imports this, so it imports the HTTP client only for a fetch.
+"""
 
 from datetime import date
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from matchlake.dota.ingest.opendota import PUBLIC_URL, Client
-from matchlake.dota.ingest.public_route import PublicScope
-from matchlake.dota.ingest.routes import Scope
 from matchlake.game import Count, Section
 from matchlake.lake.errors import UsageError
 
+if TYPE_CHECKING:
+    from matchlake.dota.ingest.opendota import Client
+    from matchlake.dota.ingest.public_route import PublicScope
+    from matchlake.dota.ingest.routes import Scope
+
 Route = Literal["explorer", "matches"]
+PUBLIC_URL = "https://api.opendota.com/api"
 
 
 class Fetch(Section, kw_only=True):
@@ -32,7 +38,10 @@ class Fetch(Section, kw_only=True):
         self.scope()
         self.client()
 
-    def scope(self) -> Scope | PublicScope:
+    def scope(self) -> "Scope | PublicScope":
+        from matchlake.dota.ingest.public_route import PublicScope
+        from matchlake.dota.ingest.routes import Scope
+
         if not self.public:
             if self.min_rank or self.max_rank or self.limit:
                 raise UsageError("--min-rank, --max-rank and --limit are for --public")
@@ -41,5 +50,7 @@ class Fetch(Section, kw_only=True):
             raise UsageError("public matches are fetched by rank and date, not by --patch, --league or --team")
         return PublicScope.of(self.min_rank, self.max_rank, self.limit, self.since, self.until)
 
-    def client(self) -> Client:
+    def client(self) -> "Client":
+        from matchlake.dota.ingest.opendota import Client
+
         return Client(self.api_url)

@@ -13,7 +13,6 @@ from matchlake.lake.errors import MatchlakeError, UsageError, redact
 
 log = logging.getLogger(__name__)
 
-PUBLIC_URL = "https://api.opendota.com/api"
 KEY_VARIABLE = "OPENDOTA_API_KEY"
 CALLS_A_MINUTE_WITHOUT_KEY = 60
 CALLS_A_MINUTE_WITH_KEY = 300
@@ -42,7 +41,7 @@ class Client:
     # The length of the server's minute, in seconds. Pauses between attempts are fractions of it.
     minute = 60.0
 
-    def __init__(self, url: str = PUBLIC_URL) -> None:
+    def __init__(self, url: str) -> None:
         if not url.startswith(("http://", "https://")) or "@" in url or "?" in url:
             raise UsageError(f"--api-url is a plain http(s) address; a key goes in {KEY_VARIABLE}")
         key = os.environ.get(KEY_VARIABLE, "").strip()

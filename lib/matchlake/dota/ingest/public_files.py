@@ -8,7 +8,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.dota.ingest import csv_files, lineup_rows, spellings
+from matchlake.dota.ingest import any_files, lineup_rows, spellings
+from matchlake.dota.ingest.any_files import TABLE_KINDS
 from matchlake.dota.ingest.lineup_rows import LIST_KEYS, TEAM_KEYS
 from matchlake.dota.ingest.references import take_references
 from matchlake.dota.ingest.spellings import Row
@@ -51,7 +52,7 @@ CODES = {
 
 def is_public(source: Source) -> bool:
     """Whether most of the file's first records have line-ups and no draft."""
-    if source.kind in ("csv", "parquet", "delta"):
+    if source.kind in TABLE_KINDS:
         with contextlib.suppress(DataRefused):  # The reader of drafts will say what is wrong with it.
             rows = _first_rows(source)
             return 2 * sum(map(lineup_rows.has_lineups, rows)) >= max(len(rows), 1)
@@ -68,12 +69,9 @@ def read(hero_ids: Mapping[str, int], split: FileSplit, tally: Tally) -> Iterato
     if source.kind != "records" and not is_public(source):  # Another file of the same archive.
         tally.passed_on.add(source.name)
         return
-    if source.kind == "csv":
-        chunks = csv_files.read(split, HEADER_NAMES, tally)
-    else:
-        chunks = structured.read(split, RECORD_KEYS, Wanted(COLUMNS), tally)
+    chunks = any_files.read(split, RECORD_KEYS, COLUMNS, HEADER_NAMES, tally)
     for chunk in with_partition(chunks, source, {"patch", "game_mode", *DETAILS}):
-        if source.kind in ("csv", "parquet", "delta"):
+        if source.kind in TABLE_KINDS:
             texts = [json_line(_as_match(msgspec.json.decode(text), hero_ids)) for text in chunk["text"].to_pylist()]
             yield chunk.set_column(chunk.column_names.index("text"), "text", pa.array(texts, pa.large_binary()))
         else:

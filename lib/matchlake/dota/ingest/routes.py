@@ -11,7 +11,7 @@ from typing import Any
 
 from matchlake.dota.ingest.opendota import MAX_ATTEMPTS, Blocked, Client, QueryFailed
 from matchlake.dota.model.drafts import CAPTAINS_MODE
-from matchlake.dota.patches import PATCH, patch_name
+from matchlake.dota.patches import PATCH, SECONDS_A_DAY, patch_name
 from matchlake.lake.errors import MatchlakeError, UsageError
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,6 @@ SUCCESSES_TO_GROW = 2
 KEPT_TIERS = ("premium", "professional")
 # When more matches than this fail in a row, the fault is the server's and not the match's.
 MAX_FAILURES_IN_A_ROW = 2
-SECONDS_A_DAY = 86400
 LAST_TIME = 2**40
 
 

@@ -12,13 +12,13 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from matchlake.dota.ingest import csv_files, public_files, spellings, wide_rows
+from matchlake.dota.ingest import any_files, public_files, spellings, wide_rows
+from matchlake.dota.ingest.any_files import TABLE_KINDS
 from matchlake.dota.ingest.references import take_references
 from matchlake.dota.ingest.spellings import HERO_KEYS, Row
 from matchlake.intake.decoding import explain, without_nan
 from matchlake.intake.files.sources import FileSplit, Source
-from matchlake.intake.readers import json_documents, structured
-from matchlake.intake.readers.columnar import Wanted
+from matchlake.intake.readers import json_documents
 from matchlake.intake.records import json_line, with_partition
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
@@ -32,7 +32,6 @@ ABOUT_PLAYERS = "its rows are about players or heroes, with no order in a draft"
 OTHER_COLUMNS = "its columns are not those of drafts or matches"
 AMONG_DRAFTS = "it is a public match among drafts; give public matches a file of their own"
 LISTING_NOTE = "a match listing has no drafts, so it only adds teams and details; `matchlake dota fetch` gets drafts"
-TABLE_KINDS = ("csv", "parquet", "delta")
 
 
 def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
@@ -40,10 +39,7 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
     if public_files.is_public(source):
         tally.passed_on.add(source.name)
         return
-    if source.kind == "csv":
-        chunks = csv_files.read(split, COLUMNS, tally)
-    else:
-        chunks = structured.read(split, RECORD_KEYS, Wanted(COLUMNS), tally)
+    chunks = any_files.read(split, RECORD_KEYS, COLUMNS, COLUMNS, tally)
     try:
         for chunk in with_partition(chunks, source, {*spellings.DETAILS, "is_pick", "team"}):
             yield _Sorter(source, tally).sort(chunk)

@@ -45,16 +45,18 @@ class Drafts:
 
     @classmethod
     def empty(cls) -> "Drafts":
-        no_steps = np.zeros((0, 0), np.int16)
-        return cls.of_steps(no_steps, no_steps, no_steps.astype(bool), teams=np.zeros((0, 2), int))
+        return cls.of_steps(*no_steps(0), teams=np.zeros((0, 2), int))
 
     def union(self, newer: "Drafts") -> "Drafts":
         """The matches of both, in order of time. Where both have a match, the `newer` copy stands."""
         step_count = max(self.hero.shape[1], newer.hero.shape[1])
         first, second = self[~np.isin(self.match_id, newer.match_id)]._padded(step_count), newer._padded(step_count)
         both = Drafts(**{name: np.concatenate([values, getattr(second, name)]) for name, values in vars(first).items()})
-        # A match that came without an id has a negative one. Such matches count as oldest, and keep their order.
-        return both[np.argsort(both.match_id.clip(0), kind="stable")]
+        return both.in_order()
+
+    def in_order(self) -> "Drafts":
+        """A match that came without an id has a negative one. Such matches count as oldest, and keep their order."""
+        return self[np.argsort(self.match_id.clip(0), kind="stable")]
 
     def _padded(self, step_count: int) -> "Drafts":
         widths = ((0, 0), (0, step_count - self.hero.shape[1]))
@@ -89,6 +91,12 @@ class Drafts:
     def lineups(self, heroes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Radiant's picks and Dire's, multi-hot."""
         return self.multi_hot(heroes, self.picks(RADIANT)), self.multi_hot(heroes, self.picks(DIRE))
+
+
+def no_steps(match_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`hero`, `side` and `is_pick` for matches whose drafts are not needed."""
+    nothing = np.zeros((match_count, 0), np.int16)
+    return nothing, nothing, nothing.astype(bool)
 
 
 def multi_hot(indices: np.ndarray, hero_count: int) -> np.ndarray:

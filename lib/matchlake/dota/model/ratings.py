@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from matchlake.dota.model.drafts import UNKNOWN_TEAM, Drafts
+from matchlake.dota.patches import SECONDS_A_DAY
 
 # Strengths are in log odds.
 NEW_TEAM_VARIANCE = 0.5
@@ -19,7 +20,6 @@ MARGIN_LIMITS = (0.4, 2.0)
 EXPERIENCE_HALF_LIFE = 2000
 ELO_POINTS = 400 / math.log(10)
 NEW_TEAM_RATING = 1500
-SECONDS_A_DAY = 86400
 
 
 @dataclass(slots=True)

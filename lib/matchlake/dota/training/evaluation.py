@@ -10,12 +10,12 @@ from matchlake.dota.heroes import Roster
 from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.model.drafts import Drafts
 from matchlake.dota.model.history import RECENT_MATCHES
-from matchlake.dota.model.win_model import WinModel
+from matchlake.dota.model.win_model import LeaguePart, WinModel
 from matchlake.dota.reading import MAX_MATCHES
 from matchlake.dota.selection import select_public, split_by_kind, title
 from matchlake.dota.training import league_fit, metrics, public_matches, walking
 from matchlake.dota.training.baseline import Baseline
-from matchlake.dota.training.seen import last_trained_id
+from matchlake.dota.training.seen import last_id_before_later, last_trained_id
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.publishing import METRICS
@@ -28,9 +28,7 @@ def evaluate(
 ) -> Summary:
     """Measure a model on the later matches of a selection, and store the result in `ops.metrics`."""
     name, win_model = title(datasets, patches), WinModel.load(stored)
-    with_drafts, with_public = split_by_kind(lake, datasets)
-    if patches and not with_public:
-        reading.require_patches(patches, reading.stored_patches(lake, with_drafts), ", ".join(datasets))
+    with_drafts, with_public = split_by_kind(lake, datasets, patches)
     can_do_drafts, can_do_public = with_drafts and DraftModel.is_in(stored), with_public and win_model.public
     if not can_do_drafts and not can_do_public:
         kind = "drafts" if with_drafts else "public matches"
@@ -45,13 +43,13 @@ def evaluate(
         selected = reading.read_drafts(lake, with_drafts, patches)
         later = selected[selected.match_id > last_trained_id(stored)]
         if len(later):
-            rows, notes = _on_drafts(lake, stored, with_drafts, later, update_every)
+            rows, notes = _on_drafts(lake, stored, win_model.league, with_drafts, later, update_every)
         count += len(later)
         if left_out := reading.count_matches(lake, with_drafts, patches) - len(later):
             limit = f"not among the newest {MAX_MATCHES:,}"
             notes.append(f"Left out {left_out:,} matches that are not later than training, or {limit}.")
     if with_public and win_model.public and win_model.public_effects:
-        last_id = win_model.public.match_id if win_model.public.match_id > 0 else reading.MAX_ID
+        last_id = last_id_before_later(win_model.public.match_id)
         matches = select_public(lake, with_public, patches).where(F.col("match_id") > last_id)
         skill = public_matches.measure(matches, win_model.public_effects)
         rows += metrics.of_wins({metrics.PUBLIC_WINS: skill})
@@ -71,7 +69,7 @@ def evaluate(
 
 
 def _on_drafts(
-    lake: Lake, stored: StoredModel, datasets: list[str], later: Drafts, update_every: int
+    lake: Lake, stored: StoredModel, league: LeaguePart | None, datasets: list[str], later: Drafts, update_every: int
 ) -> tuple[list[metrics.Row], list[str]]:
     """The metrics, and lines for the summary. The history is that of these datasets and the model's."""
     model, roster = DraftModel.load(stored), Roster.of(lake)
@@ -82,16 +80,15 @@ def _on_drafts(
     drafts = model.recent.union(history)
     asked = np.flatnonzero(np.isin(drafts.match_id, later.match_id))
 
-    members = walking.members(model, Baseline.load(stored), drafts, asked)
-    notes = []
+    notes, updated = [], None
     if model.reads_history:
         notes.append("frozen: the rates of its last training match. fresh: the rates before each match.")
     if model.reads_history and 0 < update_every < len(later):
         updated = walking.with_updates(model, drafts, asked, update_every, stored.manifest["settings"]["seed"])
-        members = dict.fromkeys(["frozen", metrics.MODEL], ()) | {"updated": updated} | members
         notes.append(f"updated: fresh, and trained further every {update_every:,} matches. Those models are not kept.")
+    members = walking.members(model, Baseline.load(stored), drafts, asked, updated)
     rows = metrics.of_rankings(members) + metrics.of_roles(model, roster)
-    if league := WinModel.load(stored).league:
+    if league:
         of_heroes, with_teams = league_fit.measure(league, later, league_fit.edges_of(drafts, results)[asked])
         rows += metrics.of_wins({metrics.LEAGUE_WINS: of_heroes, metrics.TEAM_WINS: with_teams})
     if new_heroes := [roster.names[hero] for hero in np.setdiff1d(later.hero_ids(), model.heroes)]:

@@ -26,8 +26,11 @@ def trained_ids(model: StoredModel) -> np.ndarray | None:
 
 def last_trained_id(model: StoredModel) -> int:
     """A match with a higher id was played after the model's training data."""
-    newest_id = model.manifest["newest_match_id"]
-    # Nothing can be shown to be later than drafts that had no ids.
+    return last_id_before_later(model.manifest["newest_match_id"])
+
+
+def last_id_before_later(newest_id: int) -> int:
+    """Nothing can be shown to be later than matches that had no ids."""
     return newest_id if newest_id > 0 else MAX_ID
 
 

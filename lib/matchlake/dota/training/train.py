@@ -32,11 +32,9 @@ def train(
     lake: Lake, datasets: Sequence[str], patches: Sequence[str] | None, recipe: str, seed: int, scheduled: bool = False
 ) -> Summary:
     """Train a model on a selection of matches, and publish it with its tables and validation metrics."""
-    with_drafts, with_public = split_by_kind(lake, datasets)
+    with_drafts, with_public = split_by_kind(lake, datasets, patches)
     parts, public_rows = Parts.start(lake, recipe), lake.count(PUBLIC_MATCHES, dataset=with_public)
     drafts = reading.read_drafts(lake, with_drafts, patches) if with_drafts else Drafts.empty()
-    if patches and not with_public:
-        reading.require_patches(patches, reading.stored_patches(lake, with_drafts), ", ".join(datasets))
     has_drafts = len(drafts) >= MIN_MATCHES
     too_few = f"training needs at least {MIN_MATCHES} matches with drafts, and there are {len(drafts)}"
     # A pipeline of drafts could not use a model that has no network.

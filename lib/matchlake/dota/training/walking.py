@@ -18,11 +18,15 @@ from matchlake.dota.training.metrics import MODEL
 log = logging.getLogger(__name__)
 
 
-def members(model: DraftModel, baseline: Baseline, drafts: Drafts, rows: np.ndarray) -> dict[str, Iterable[Batch]]:
-    """Those that need no training. `rows` are the matches to predict, and the other drafts are history."""
+def members(
+    model: DraftModel, baseline: Baseline, drafts: Drafts, rows: np.ndarray, updated: Iterator[Batch] | None = None
+) -> dict[str, Iterable[Batch]]:
+    """In the order that they are shown in. `rows` are the matches to predict, and the other drafts are history."""
     asked = drafts[rows]
     members = {"frozen": walk.frozen(model, asked)} if model.reads_history else {}
     members[MODEL] = walk.fresh(model, drafts, rows)
+    if updated:
+        members["updated"] = updated
     if model.reads_history and asked.teams.any():
         members["model_without_teams"] = walk.fresh(model, replace(drafts, teams=np.zeros_like(drafts.teams)), rows)
     scores = partial(baseline.scores, heroes=model.heroes)

@@ -65,13 +65,20 @@ def up_to_date_target(spark: SparkSession, lag: Lag, stored: DataFrame) -> DataF
 
 def with_datasets_replaced(target: Table, stored: DataFrame, datasets: list[str], due: DataFrame) -> DataFrame:
     """The stored rows, with those that are due in place of these datasets'. The user's columns keep their values."""
-    if own_columns := [name for name in stored.columns if name not in target.columns]:
-        own_values = stored.drop(*(name for name in target.columns if name not in target.key))
-        own_values = own_values.dropDuplicates(target.key).alias("own")
-        same_key = [F.col(f"due.{name}").eqNullSafe(F.col(f"own.{name}")) for name in target.key]
-        own = [F.col(f"own.`{name.replace('`', '``')}`") for name in own_columns]
-        due = due.alias("due").join(own_values, same_key, "left").select("due.*", *own)
-    return stored.where(~F.col("dataset").isin(datasets)).unionByName(due, allowMissingColumns=True)
+    others = stored.where(~F.col("dataset").isin(datasets))
+    return others.unionByName(with_users_columns(target, due, stored), allowMissingColumns=True)
+
+
+def with_users_columns(target: Table, due: DataFrame, stored: DataFrame) -> DataFrame:
+    """The rows that are due, with the values that the stored ones have in any columns of the user's."""
+    own_columns = [name for name in stored.columns if name not in target.columns]
+    if not own_columns:
+        return due
+    own_values = stored.drop(*(name for name in target.columns if name not in target.key))
+    own_values = own_values.dropDuplicates(target.key).alias("own")
+    same_key = [F.col(f"due.{name}").eqNullSafe(F.col(f"own.{name}")) for name in target.key]
+    own = [F.col(f"own.`{name.replace('`', '``')}`") for name in own_columns]
+    return due.alias("due").join(own_values, same_key, "left").select("due.*", *own)
 
 
 def up_to_date_results(spark: SparkSession, lag: Lag, results: TableVersion, stored: DataFrame) -> DataFrame:

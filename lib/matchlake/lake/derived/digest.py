@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from matchlake.lake.derived.comparison import with_users_columns
 from matchlake.lake.folder import LakeFolder
-from matchlake.lake.location import Location
 from matchlake.lake.spark.frames import spark_schema
 from matchlake.lake.tables.schema import Table
+from matchlake.lake.tables.version import as_note
 
 if TYPE_CHECKING:
     from matchlake.lake.lake import Lake
@@ -29,45 +30,37 @@ class Digest:
 
 
 def is_outdated(lake: LakeFolder, digest: Digest) -> bool:
-    return _note_file(lake, digest).read_note() != _versions(lake, digest.source, digest.target)
+    return lake.note_of(digest.target).read_note() != as_note([lake.open(digest.source), lake.open(digest.target)])
 
 
 def up_to_date_rows(lake: "Lake", digest: Digest, stored: DataFrame) -> DataFrame:
     """The rows that a refresh would store. `stored` are the target's, and may have columns of the user's."""
     target = digest.target
     rows = lake.spark.createDataFrame(digest.compute(lake).to_pylist(), spark_schema(target.delta))
-    of_user = stored.drop(*(name for name in target.columns if name not in target.key))
-    return rows.join(of_user, target.key, "left").to(stored.schema)
+    return with_users_columns(target, rows, stored).to(stored.schema)
 
 
 def refresh(lake: "Lake", digest: Digest) -> None:
     """Write only what differs. The next run completes one that is killed here, since the versions are noted last."""
     if not is_outdated(lake, digest):
         return
-    versions, writer, key = _versions(lake, digest.source), lake.writer(digest.target), digest.target.key
+    versions, writer, key = as_note([lake.open(digest.source)]), lake.writer(digest.target), digest.target.key
     due, stored = _frame(digest.compute(lake), key), _frame(lake.read_as_stored(digest.target), key)
     gone = stored.index.difference(due.index).get_level_values(key[-1]).unique().tolist()
     if len(gone) > MAX_KEYS_DELETED:
         writer.delete()
+        stored = stored.head(0)
     elif gone:
         writer.delete(**{key[-1]: gone})
-    stored = stored[~stored.index.get_level_values(key[-1]).isin(gone) & (len(gone) <= MAX_KEYS_DELETED)]
+        stored = stored.drop(gone, level=key[-1])
 
     changed = due.reset_index().merge(stored.reset_index(), how="left_anti")
     if changed.set_index(key).index.isin(stored.index).any():
         writer.upsert(changed)
     elif len(changed):
         writer.append(changed)
-    _note_file(lake, digest).write_note(versions | _versions(lake, digest.target))
+    lake.note_of(digest.target).write_note(versions | as_note([lake.open(digest.target)]))
 
 
 def _frame(rows: pa.Table, key: list[str]) -> pd.DataFrame:
     return rows.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get).set_index(key)
-
-
-def _versions(lake: LakeFolder, *tables: Table) -> dict[str, Any]:
-    return {stored.table.name: [stored.id, stored.number] for stored in map(lake.open, tables) if stored.exists}
-
-
-def _note_file(lake: LakeFolder, digest: Digest) -> Location:
-    return lake.notes / f"{digest.target.name}.json"

@@ -99,7 +99,7 @@ def record_agreement(lake: LakeFolder, lag: Lag) -> None:
 
 
 def stamp_file(lake: LakeFolder, derivation: Derivation) -> Location:
-    return lake.notes / f"{derivation.target.name}.json"
+    return lake.note_of(derivation.target)
 
 
 def _since_stamp(stored: TableVersion, stamp: Stamp, number: int | None) -> Changes:

@@ -3,18 +3,17 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame
 
 from matchlake.lake.derived.changes import UNCHANGED, UNKNOWN, Changes, changes_since
 from matchlake.lake.derived.comparison import with_datasets_replaced
 from matchlake.lake.folder import LakeFolder
-from matchlake.lake.location import Location
 from matchlake.lake.spark.frames import spark_schema
 from matchlake.lake.tables import reader
 from matchlake.lake.tables.schema import Table
-from matchlake.lake.tables.version import NO_VERSION, TableVersion
+from matchlake.lake.tables.version import NO_VERSION, TableVersion, as_note
 
 if TYPE_CHECKING:
     from matchlake.lake.lake import Lake
@@ -95,7 +94,7 @@ def _open(lake: LakeFolder, rollup: Rollup) -> list[TableVersion]:
 
 def _changes(lake: LakeFolder, rollup: Rollup, versions: list[TableVersion]) -> list[Changes]:
     """For each table, what was done to it since the last refresh."""
-    noted = _note_file(lake, rollup).read_note()
+    noted = lake.note_of(rollup.target).read_note()
     changes = []
     for stored in versions:
         table_id, number = noted.get(stored.table.name, (None, NO_VERSION))
@@ -120,11 +119,7 @@ def _note_versions(lake: LakeFolder, rollup: Rollup, before: list[TableVersion])
     # An edit that someone made to the target meanwhile must still show next time. A job's own deletes are no such.
     if not changes_since(now, target.number).edits - {"DELETE"}:
         target = now
-    versions: dict[str, Any] = {s.table.name: [s.id, s.number] for s in (*sources, target) if s.exists}
-    file = _note_file(lake, rollup)
+    versions = as_note([*sources, target])
+    file = lake.note_of(rollup.target)
     if file.read_note() != versions:
         file.write_note(versions)
-
-
-def _note_file(lake: LakeFolder, rollup: Rollup) -> Location:
-    return lake.notes / f"{rollup.target.name}.json"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -211,3 +211,8 @@ class TableVersion:
 def _count_by_statistics(file: DataFile, not_null: str | None) -> int | None:
     nulls = file.null_counts.get(not_null) if not_null else 0
     return None if file.rows is None or nulls is None else file.rows - nulls
+
+
+def as_note(versions: Iterable[TableVersion]) -> dict[str, Any]:
+    """By name, the id and version of each of the tables that exists."""
+    return {stored.table.name: [stored.id, stored.number] for stored in versions if stored.exists}
