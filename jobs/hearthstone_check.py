@@ -1,6 +1,7 @@
 from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, FailOnShift, References, Suite
 from matchlake.hearthstone.analysis import shift
+from matchlake.hearthstone.features.from_snapshots import fit_features
 from matchlake.hearthstone.features.profiling import profile_of
 from matchlake.hearthstone.tables import FEATURES, SNAPSHOTS
 from matchlake.lake.lake import Lake
@@ -17,10 +18,12 @@ def run(
     with writing(lake, "hearthstone check", dataset), suites.preloading(lake):
         sizes = lake.require(SNAPSHOTS, [*dataset, *against])
         reference_rows = lake.scan(FEATURES, addresses=True, dataset=against)
-        reference = ", ".join(against), profile_of(reference_rows, sum(sizes[name] for name in against))
+        own, _ = fit_features(lake, reference_rows, list(lake.plugins.parts("feature").values()))
+        reference_count = sum(sizes[name] for name in against)
+        reference = ", ".join(against), profile_of(lake, reference_rows, reference_count, own_features=own)
         features = lake.scan(FEATURES, addresses=True, dataset=dataset)
         count = sum(sizes[name] for name in dataset)
-        return shift.check(lake, ", ".join(dataset), features, count, reference, expectations, fail_on_shift)
+        return shift.check(lake, ", ".join(dataset), features, count, reference, own, expectations, fail_on_shift)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,25 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, Seed
+from matchlake.hearthstone.game import HEARTHSTONE
 from matchlake.hearthstone.training.settings import Settings
 from matchlake.hearthstone.training.train import train
 from matchlake.hearthstone.validation.splits import Split
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
+from matchlake.pipeline.experiments import train_and_tell
 
 
 def run(
     lake: Lake,
     dataset: Datasets,
-    recipe: Annotated[Literal["default", "fast", "paper"], typer.Option(help="Which model to build.")] = "default",
+    recipe: Annotated[
+        str, typer.Option(help="Which model to build: default, fast, paper, or a TOML file.")
+    ] = "default",
     split: Annotated[Split, typer.Option(help="`rows` is the paper's split; its figures are leaky.")] = "games",
     max_rows: Annotated[int | None, typer.Option(min=200, help="Use at most about this many snapshots.")] = None,
     seed: Seed = 0,
@@ -26,8 +30,9 @@ def run(
     ] = None,
 ) -> Summary:
     """Train a win model, and measure it on held-out games."""
+    settings = Settings(str(recipe), split, max_rows, seed, trees, trials, focus=focus)
     with writing(lake, "hearthstone train", dataset):
-        return train(lake, dataset, Settings(recipe, split, max_rows, seed, trees, trials, focus=focus))
+        return train_and_tell(lake, HEARTHSTONE, focus or dataset[0], lambda: train(lake, dataset, settings))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
-from matchlake.pipeline import config
+from matchlake.pipeline.config import PipelineFile
 from matchlake.pipeline.schedule import Schedule
 from matchlake.pipeline.steps import gravest_error, summary_of
 
@@ -20,8 +20,12 @@ def run(
     output: Output = "table",
 ) -> Summary:
     """Ingest and fetch what is new, check and score it, retrain when the policy says so, and send the alerts."""
-    pipelines, notify = config.load(lake, pipeline)
-    schedules = [Schedule(section, notify) for section in pipelines]
+    file = PipelineFile.read(pipeline)
+    with lake.with_plugins(file.plugins):
+        return _run(lake, [Schedule(section, file.notify) for section in file.pipelines(lake)], dry_run, output)
+
+
+def _run(lake: Lake, schedules: list[Schedule], dry_run: bool, output: str) -> Summary:
     steps = [schedule.steps for schedule in schedules]
     if dry_run:
         for schedule in schedules:
@@ -32,9 +36,8 @@ def run(
         schedule.download()
     try:
         _take_steps(lake, schedules)
-    except MatchlakeError as error:
-        if error is not gravest_error(steps):  # A step's error is raised again below, with the whole summary.
-            raise
+        for schedule in schedules:
+            schedule.export()
     finally:
         for schedule in schedules:
             schedule.send_alerts()
@@ -42,13 +45,18 @@ def run(
 
 
 def _take_steps(lake: Lake, schedules: list[Schedule]) -> None:
-    with writing(lake, "run") as this:
-        for schedule in schedules:
-            schedule.run()
-        taken = [step for schedule in schedules for step in schedule.steps.noted]
-        this.details["steps"] = [f"{step['game']} {step['step']}: {step['status']}" for step in taken]
-        if error := gravest_error([schedule.steps for schedule in schedules]):
-            raise error
+    steps = [schedule.steps for schedule in schedules]
+    try:
+        with writing(lake, "run") as this:
+            for schedule in schedules:
+                schedule.run()
+            taken = [step for of_game in steps for step in of_game.noted]
+            this.details["steps"] = [f"{step['game']} {step['step']}: {step['status']}" for step in taken]
+            if error := gravest_error(steps):
+                raise error
+    except MatchlakeError as error:
+        if error is not gravest_error(steps):  # A step's error is raised again later, with the whole summary.
+            raise
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from matchlake.intake.files.finding import find
 from matchlake.intake.files.sources import FileSplit
 from matchlake.intake.files.tasks import plan_tasks
 from matchlake.intake.readers import record_files
-from matchlake.intake.reading import rules_of
 from matchlake.intake.records import RECORDS
 from matchlake.intake.staging import Stager
 from matchlake.intake.tally import Tally
@@ -26,6 +25,7 @@ from matchlake.lake.folder import LakeFolder
 from matchlake.lake.location import Location
 from matchlake.lake.tables.files import write_file
 from matchlake.quality import suites
+from matchlake.quality.rules import rules_of
 
 NO_FLAGS = dict.fromkeys(FLAGS, False)
 

@@ -1,78 +1,59 @@
-"""matchlake from a notebook, on your own SparkSession. docs/python.md has examples."""
+"""matchlake from Python. docs/python.md, docs/plugins.md and docs/serving.md have examples.
+
+Importing it brings no Spark: the names that need it are imported when they are first used.
+"""
 
 import os
-import typing
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.folder import LakeFolder
+from matchlake.lake.plugins import PluginName, Plugins, feature, member
+from matchlake.serving import servers
 
-from matchlake.command.commands import COMMANDS, job_of
-from matchlake.games import DERIVATIONS, DIGESTS, ROLLUPS
-from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
-from matchlake.hearthstone.scoring import predictions as scoring
-from matchlake.hearthstone.tables import GAME
-from matchlake.hearthstone.training import boosting
-from matchlake.hearthstone.validation import binning, metrics, splits
-from matchlake.hearthstone.validation.survey import survey
-from matchlake.lake import lake as lakes
-from matchlake.lake.errors import MatchlakeError, UsageError
-from matchlake.lake.models import registry
-from matchlake.lake.queries import query as sql
-from matchlake.lake.summary import Summary
-from matchlake.lake.tables.batches import map_batches
+if TYPE_CHECKING:
+    from matchlake.command.notebook import Lake, feature_matrix, measure, predict, run, sql
 
-__all__ = ["Lake", "MatchlakeError", "feature_matrix", "measure", "predict", "run", "sql"]
+__all__ = [
+    "Lake",
+    "MatchlakeError",
+    "feature",
+    "feature_matrix",
+    "load_model",
+    "measure",
+    "member",
+    "predict",
+    "run",
+    "sql",
+]
 
 
-class Lake(lakes.Lake):
-    """The lake at this URI; by default $MATCHLAKE_LAKE, else ./lake. Without a session, it starts one when needed."""
+def load_model(
+    lake: "LakeFolder | str | os.PathLike[str] | None" = None,
+    model: str | None = None,
+    *,
+    dataset: str | None = None,
+    plugins: PluginName | Sequence[PluginName] | None = None,
+) -> Any:
+    """A model that scores plain records, with no Spark, JVM or TensorFlow.
 
-    def __init__(self, uri: "str | os.PathLike[str] | None" = None, spark: SparkSession | None = None) -> None:
-        super().__init__(uri, spark, DERIVATIONS, ROLLUPS, DIGESTS)
-
-
-def run(lake: Lake, command: str, **options: Any) -> Summary:
-    """Run a job by its command's name. Where the job takes several values, one may be given without a list."""
-    if command not in COMMANDS:
-        raise UsageError(f"there is no command {command!r}; the commands are {', '.join(COMMANDS)}")
-    job = job_of(command)
-    for name, kind in typing.get_type_hints(job).items():
-        if name in options and "list[" in str(kind) and not isinstance(options[name], list | tuple | None):
-            options[name] = [options[name]]
-    return job(lake, **options)
-
-
-def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> tuple[DataFrame, list[str]]:
-    """The labelled rows as `train` sees them, and the names of the values in `features`.
-
-    The other columns are `dataset`, `gamestate_id`, `decision`, `group` and `fold`. No game crosses a fold, and for
-    the same seed the folds are those of the leaderboard.
+    `model` is an id, or a game's name for its current model; with `dataset`, for that dataset's champion.
     """
-    labelled = splits.labelled_rows(lake, [dataset] if isinstance(dataset, str) else dataset)
-    rows, count = splits.split(labelled, splits.FOLD_SHARES, "games", seed, survey(labelled).by_matchup)
-    encoder = fit_encoder(profile_of(rows, count))
-    kept = ["dataset", "gamestate_id", "decision", "group", "fold"]
-
-    def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            examples = boosting.examples(encoder.matrix(encoder.encode(batch)), batch["decision"].to_numpy())
-            yield batch.select(kept).append_column("features", examples["features"])
-
-    schema = "dataset string, gamestate_id long, decision int, group string, fold int, features array<float>"
-    matrix = map_batches(rows.withColumnRenamed("part", "fold"), encoder.input_columns, kept, encode, schema)
-    return matrix, encoder.matrix_columns
+    if not isinstance(lake, LakeFolder):
+        lake = LakeFolder(lake)
+        lake.plugins = Plugins.of(plugins)
+    with lake.with_plugins(Plugins.of(plugins or []).names):
+        return servers.load(lake, model, dataset)
 
 
-def measure(predictions: DataFrame) -> pd.DataFrame:
-    """The leaderboard's figures for your own held-out predictions: columns `probability`, `decision` and `group`."""
-    rows = predictions.select("probability", "decision", F.xxhash64("group").alias("group"))
-    return metrics.compute(binning.bin_predictions_in_spark(rows, ["all"])).drop(columns=["slice", "slice_value"])
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from matchlake.command import notebook
+
+    return getattr(notebook, name)
 
 
-def predict(lake: Lake, features: DataFrame, model: str | None = None) -> DataFrame:
-    """Win probabilities for rows of `hearthstone.features`. Nothing is written."""
-    return scoring.predict(features, registry.use(lake, GAME, model))
+def __dir__() -> list[str]:
+    return __all__

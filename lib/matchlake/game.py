@@ -18,6 +18,7 @@ from matchlake.lake.location import Location
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
+from matchlake.lake.toml import Section
 from matchlake.quality.suites import Suite
 
 if TYPE_CHECKING:
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
-
-
-class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """A section of a pipeline file. docs/schedules.md describes each setting."""
 
 
 class Retrain(Section, kw_only=True):
@@ -40,12 +37,21 @@ class Retrain(Section, kw_only=True):
     max_test_games: Count = 10_000
     max_wait_days: Amount = 7
     hand_trained_challengers: bool = False
-    also_datasets: list[str] = []
+    also_datasets: list[str] = msgspec.field(default_factory=list)
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 100)] = 0
 
 
+class Export(Section, kw_only=True):
+    mlflow: str
+    name: str | None = None
+    alias: str = "champion"
+
+
 class Feed(Section, kw_only=True):
-    """A game's section of a pipeline file, and the steps of a scheduled run as that section sets them up."""
+    """A game's section of a pipeline file, and the steps of a scheduled run as that section sets them up.
+
+    docs/schedules.md describes each setting.
+    """
 
     # What a run's summary calls the step that applies the model to new rows.
     apply_step: ClassVar[str]
@@ -53,16 +59,21 @@ class Feed(Section, kw_only=True):
     quarantine_window: ClassVar[int]
 
     dataset: str
-    landing: list[str] = []
+    landing: list[str] = msgspec.field(default_factory=list)
     validity_suite: str | None = None
     shift_suite: str | None = None
     fail_on_shift: bool = False
     performance_drop: Amount = 0.02
     quiet_hours: Amount = 72
     retrain: Retrain | None = None
+    export: Export | None = None
 
     def __post_init__(self) -> None:
         check_dataset_name(self.dataset)
+
+    def prepare(self, lake: Lake, resolved: Callable[[str], str]) -> None:
+        """Make its paths absolute, and refuse now what would fail only when it is due."""
+        self.landing = [resolved(folder) for folder in self.landing]
 
     @property
     def training_datasets(self) -> list[str]:

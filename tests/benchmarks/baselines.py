@@ -44,8 +44,9 @@ def lightgbm(lake):
     from matchlake.hearthstone.model.win_model import WinModel
     from matchlake.lake.folder import LakeFolder
     from matchlake.lake.models import registry
+    from matchlake.lake.plugins import Plugins
 
-    encoder = WinModel.load(registry.load(LakeFolder(lake), "hearthstone")).encoder
+    encoder = WinModel.load(registry.load(LakeFolder(lake), "hearthstone"), Plugins()).encoder
     rows = DeltaTable(f"{lake}/hearthstone/features").to_pyarrow_table(filters=[("dataset", "=", "train")])
     matrix = np.concatenate([encoder.matrix(encoder.encode(batch)) for batch in rows.to_batches() if len(batch)])
     started = time.perf_counter()

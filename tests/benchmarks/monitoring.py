@@ -29,8 +29,9 @@ from matchlake.hearthstone.analysis.shift import CARDS
 from matchlake.hearthstone.features import profiling
 from matchlake.hearthstone.features.encoder import HERO_COLUMNS
 from matchlake.hearthstone.features.extraction import NUMERIC
-from matchlake.hearthstone.observer import HearthstoneObserver, outcomes_of
+from matchlake.hearthstone.observer import HearthstoneObserver
 from matchlake.hearthstone.validation import binning, metrics
+from matchlake.hearthstone.validation.binning import outcomes_of
 from matchlake.lake.location import Location
 from matchlake.pipeline import promotion
 from matchlake.quality import contest, drift, gathered, performance, profile, shift, suites

@@ -32,6 +32,6 @@ def _show_usage(arguments: list[str]) -> int:
         print(f"error: there is no command {given!r}; {remedy}", file=sys.stderr)
         return 2
     listing = "\n".join(f"  {command:22}{COMMANDS[command]}" for command in group or COMMANDS)
-    usage = f"Usage: matchlake COMMAND [--lake URI] [--verbose] [--help]\n\n{listing}"
+    usage = f"Usage: matchlake COMMAND [--lake URI] [--plugin FILE] [--verbose] [--help]\n\n{listing}"
     print(usage, file=sys.stdout if rest else sys.stderr)
     return 0 if rest else 2

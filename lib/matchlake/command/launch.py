@@ -15,8 +15,10 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from matchlake.command.progress import ProgressLog
 from matchlake.lake.errors import MatchlakeError, describe, redact
 from matchlake.lake.folder import LakeFolder
+from matchlake.lake.plugins import Plugins
 from matchlake.lake.spark.settings import under_spark_submit
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.version import NeedsSpark
@@ -24,6 +26,13 @@ from matchlake.lake.tables.version import NeedsSpark
 # Every job has these: each one's type, and its default.
 SHARED_OPTIONS = {
     "lake": (Annotated[str | None, typer.Option(help="The lake's URI. Default: $MATCHLAKE_LAKE, else ./lake.")], None),
+    "plugin": (
+        Annotated[
+            list[str] | None,
+            typer.Option(help="A .py file or module with your own features and members. Default: $MATCHLAKE_PLUGINS."),
+        ],
+        None,
+    ),
     "verbose": (Annotated[bool, typer.Option("--verbose", help="Show Spark's logs and stack traces.")], False),
 }
 
@@ -33,15 +42,20 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
     first, *own = inspect.signature(run).parameters.values()
     verbose_errors = "--verbose" in arguments
 
-    def command(lake: str | None, verbose: bool, **options: Any) -> int:
-        _set_up_logging(verbose)
+    def command(lake: str | None, plugin: list[str] | None, verbose: bool, **options: Any) -> int:
+        def run_on(opened: LakeFolder) -> Summary:
+            opened.plugins = Plugins.of(plugin or None)
+            with progress.showing(opened.count_tasks):
+                return run(opened, **options)
+
+        progress = _set_up_logging(verbose)
         try:
-            summary = run(_open_lake(first.annotation, lake), **options)
+            summary = run_on(_open_lake(first.annotation, lake))
         except NeedsSpark:
             if first.annotation is not LakeFolder:
                 raise
             # Such a job only reads, so it can start again.
-            summary = run(_lake_with_spark(lake), **options)
+            summary = run_on(_lake_with_spark(lake))
         if summary.text:
             print(summary.text, flush=True)
         return summary.exit_code
@@ -124,17 +138,10 @@ def _stop_spark(code: int) -> None:
         JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=secret)).jvm.java.lang.System.exit(code)
 
 
-def _set_up_logging(verbose: bool) -> None:
+def _set_up_logging(verbose: bool) -> ProgressLog:
     log = logging.getLogger("matchlake")
-    handler = logging.StreamHandler(os.fdopen(os.dup(2), "w"))  # Still heard while a thread is `silenced`.
-    started = time.monotonic()
-
-    def stamp(record: logging.LogRecord) -> bool:
-        record.elapsed = time.monotonic() - started
-        return True
-
-    handler.addFilter(stamp)
-    handler.setFormatter(logging.Formatter("[%(elapsed)4.0fs] %(message)s"))
+    # A descriptor of its own is still heard while a thread is `silenced`.
+    handler = ProgressLog(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     if not verbose:
@@ -143,3 +150,4 @@ def _set_up_logging(verbose: bool) -> None:
         for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # PySpark 4's stack traces.
             logging.getLogger(name).disabled = True
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    return handler

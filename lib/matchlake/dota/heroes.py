@@ -23,8 +23,11 @@ class Roster:
 
     @classmethod
     def of(cls, lake: LakeFolder) -> "Roster":
-        heroes = lake.read_records(HEROES)
-        own_nicknames = {normalised(row["nickname"]): row["hero"] or "" for row in lake.read_records(OWN_NICKNAMES)}
+        return cls.of_rows(lake.read_records(HEROES), lake.read_records(OWN_NICKNAMES))
+
+    @classmethod
+    def of_rows(cls, heroes: list[dict[str, Any]], nicknames: list[dict[str, Any]]) -> "Roster":
+        own_nicknames = {normalised(row["nickname"]): row["hero"] or "" for row in nicknames}
         names = hero_names(heroes, own_nicknames)
         return cls(names, {hero["hero_id"]: hero["roles"] or [] for hero in heroes})
 

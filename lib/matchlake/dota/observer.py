@@ -3,14 +3,12 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.dota import reading
 from matchlake.dota.analysis import shift
-from matchlake.dota.model import walk
 from matchlake.dota.model.draft_model import DraftModel
 from matchlake.dota.model.history import RECENT_MATCHES
 from matchlake.dota.selection import holding, select
@@ -25,13 +23,14 @@ from matchlake.quality.observer import Metric, NewRows, Observer, Outcomes, Size
 from matchlake.quality.profile import Profile
 from matchlake.quality.sequential import Mean
 
-BUCKETS = 251
+PUBLIC_LOSS = {"member": metrics.MODEL, "slice_value": metrics.PUBLIC_WINS, "metric": "log_loss"}
 
 
 class DotaObserver(Observer):
     table = MATCHES
     loss_title = "1 - MRR"
     metric = Metric("top-5", "top_5", {"member": "model", "slice_value": "next_choice", "metric": "top_5"}, True)
+    other_metrics = (Metric("log loss on public matches", "log_loss", PUBLIC_LOSS, False),)
     rows_per_game = 1
 
     def terms(self) -> GameTerms:
@@ -62,7 +61,7 @@ class DotaObserver(Observer):
         count = rows.count()
         return Size(count, count)
 
-    def profile(self, rows: DataFrame, count: int, known: Collection[str]) -> Profile:
+    def profile(self, rows: DataFrame, count: int, known: Collection[str], model: StoredModel) -> Profile:
         return shift.profile_of(rows, known)
 
     def outcomes(self, rows: DataFrame, model: StoredModel) -> Outcomes:
@@ -73,10 +72,7 @@ class DotaObserver(Observer):
         draft_model = DraftModel.load(model)
         stored = reading.read_drafts(self.lake, datasets, newest=len(asked) + RECENT_MATCHES)
         drafts = asked.union(draft_model.recent).union(stored)
-        asked_rows = np.flatnonzero(np.isin(drafts.match_id, asked.match_id))
-        sums = metrics.sums_by_match(walk.fresh(draft_model, drafts, asked_rows))
-        buckets = pd.util.hash_array(drafts.match_id[asked_rows]) % BUCKETS
-        return sums.assign(bucket=buckets.astype(np.int64), bin=0).groupby(["bucket", "bin"]).sum()
+        return metrics.outcomes(draft_model, drafts, np.flatnonzero(np.isin(drafts.match_id, asked.match_id)))
 
     def figures(self, outcomes: Outcomes) -> dict[str, float]:
         figures: dict[str, float] = {}

@@ -3,13 +3,15 @@
 The steps import what they use when they are taken, so that a run with nothing due starts quickly.
 """
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
 from matchlake.game import Feed, Game, Retrain
 from matchlake.hearthstone.analysis import games, win_rates
 from matchlake.hearthstone.features import extraction
+from matchlake.hearthstone.features.batch import STATE_COLUMNS
 from matchlake.hearthstone.ingest import load, validity
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.tables import FEATURES, GAME, GAME_LOGS, PENDING_LABELS, PREDICTIONS, SNAPSHOTS
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class HearthstoneRetrain(Retrain, kw_only=True):
-    recipe: Literal["default", "fast", "paper"] = "default"
+    recipe: str = "default"
     max_rows: Annotated[int, msgspec.Meta(ge=200)] | None = None
     focus: bool = False
 
@@ -34,6 +36,15 @@ class HearthstoneFeed(Feed, kw_only=True):
 
     renumber: bool = False
     retrain: HearthstoneRetrain | None = None
+
+    def prepare(self, lake: Lake, resolved: Callable[[str], str]) -> None:
+        super().prepare(lake, resolved)
+        if self.retrain:
+            from matchlake.hearthstone.training import recipes
+
+            if self.retrain.recipe not in recipes.BUILT_IN:
+                self.retrain.recipe = resolved(self.retrain.recipe)
+            recipes.load(self.retrain.recipe, lake.plugins)
 
     def ingest(self, lake: Lake, request: Request) -> Summary:
         return load.ingest(lake, request, renumber=self.renumber)
@@ -62,7 +73,7 @@ HEARTHSTONE = Game(
     derivation=Derivation(
         source=SNAPSHOTS,
         target=FEATURES,
-        inputs=(*extraction.COPIED_COLUMNS, *extraction.STATE_COLUMNS),
+        inputs=(*extraction.COPIED_COLUMNS, *STATE_COLUMNS),
         compute=extraction.compute,
         faults=validity.faults,
         copied=extraction.COPIED_COLUMNS[1:],

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.analysis.shift import CARDS
 from matchlake.hearthstone.features.encoder import HERO_COLUMNS
 from matchlake.hearthstone.features.profiling import ROWS_PER_GAME, profile_of
+from matchlake.hearthstone.model import own_features
 from matchlake.hearthstone.scoring import predictions
 from matchlake.hearthstone.tables import FEATURES
 from matchlake.hearthstone.validation import binning, leakage, metrics, splits
@@ -83,14 +84,14 @@ class HearthstoneObserver(Observer):
         count, with_id, games_with_id, some_ids = totals.collect()[0]
         return Size(count, games_with_id + (count - with_id) / ROWS_PER_GAME, some_ids)
 
-    def profile(self, rows: DataFrame, count: int, known: Collection[str]) -> Profile:
-        return profile_of(rows, count, known)
+    def profile(self, rows: DataFrame, count: int, known: Collection[str], model: StoredModel) -> Profile:
+        return profile_of(self.lake, rows, count, known, own_features.load(model, self.lake.plugins))
 
     def outcomes(self, rows: DataFrame, model: StoredModel) -> Outcomes:
         labels = rows.select(*FEATURES.key, LABEL, F.xxhash64(splits.group()).alias("group"))
-        scored = predictions.predict(rows, model).join(labels, FEATURES.key, "inner")
+        scored = predictions.predict(self.lake, rows, model).join(labels, FEATURES.key, "inner")
         probabilities = scored.select(F.col("win_probability").alias("probability"), LABEL, "group")
-        return outcomes_of(binning.bin_predictions_in_spark(probabilities, ["all"]))
+        return binning.outcomes_of(binning.bin_predictions_in_spark(probabilities, ["all"]))
 
     def figures(self, outcomes: Outcomes) -> dict[str, float]:
         buckets = by_bucket(outcomes)
@@ -134,11 +135,6 @@ class HearthstoneObserver(Observer):
         later = exclude_training_games(after_both.rows(LABEL), champion, came_later=True)
         held_out = exclude_training_games(between, challenger)
         return held_out.unionByName(exclude_training_games(later, challenger, came_later=True))
-
-
-def outcomes_of(bins: pd.DataFrame) -> Outcomes:
-    """From `binning`'s histograms of one slice."""
-    return bins[bins.bucket != binning.GROUP_LIST].set_index(["bucket", "bin"])[binning.SUMS]
 
 
 def _overconfidence(outcomes: Outcomes) -> Mean:

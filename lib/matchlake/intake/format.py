@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.tally import Tally
-from matchlake.lake.lake import Lake
 from matchlake.lake.tables.schema import Table
 
 if TYPE_CHECKING:
     from matchlake.intake.batch import Batch
+    from matchlake.lake.lake import Lake
 
 # The columns that say where a record came from.
 ORIGIN = ("source", "position")
@@ -53,7 +53,7 @@ class Format:
     # From the parts of records that `read` gave, to files of whole records.
     assemble: Callable[["Batch"], list[Source]] | None = None
     # A parser that rejects more, if the batch as a whole has shown the need. The files are then read again.
-    stricter_parser: Callable[[Lake, Tally], Parser | None] | None = None
+    stricter_parser: Callable[["Lake", Tally], Parser | None] | None = None
     # The columns of content that are lists whose order means nothing.
     unordered: tuple[str, ...] = ()
     # In a game with several formats, all but its main one mark their records in quarantine with this.
@@ -68,6 +68,10 @@ class Format:
     def id_pattern(self) -> re.Pattern[str]:
         """Finds the id even in a record that is not JSON."""
         return re.compile(rf'"{self.id}"\s*:\s*"?(\d{{1,18}}|[1-8]\d{{18}})(?:\.0*)?"?\s*[,}}]')
+
+    def facts_of_empty_record(self) -> pd.DataFrame:
+        """They show which columns a validity suite may name."""
+        return self.parse(pa.array([b"{}\n"], pa.large_binary())).facts
 
     @property
     def fillable(self) -> list[str]:

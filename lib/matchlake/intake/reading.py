@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
-import pyarrow as pa
 
 from matchlake.intake.batch import Batch
 from matchlake.intake.files.sources import Source
@@ -19,15 +18,15 @@ from matchlake.lake.errors import DataRefused, FilesRefused
 from matchlake.lake.lake import Lake
 from matchlake.lake.spark.cluster import require_reachable
 from matchlake.quality import suites
-from matchlake.quality.rules import REJECTED_SHARE, Rule, check_rules
+from matchlake.quality.rules import REJECTED_SHARE, Rule, check_rules, rules_of
 
 log = logging.getLogger(__name__)
 
 
 def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
     """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole."""
+    empty_record = record_format.facts_of_empty_record()
     rules = rules_of(request.suite)
-    empty_record = record_format.parse(pa.array([b"{}\n"], pa.large_binary())).facts
     check_rules(rules, empty_record)
     folder = lake.folder(record_format.table)
     stager = Stager(record_format, rules, request.dataset, folder, lake.scratch, request.names_refused_files)
@@ -43,13 +42,6 @@ def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
         _refuse_if_nothing_was_read(batch)
         _judge(batch, rules, empty_record.head(0))
     return batch
-
-
-def rules_of(suite: suites.Suite) -> list[Rule]:
-    return [
-        Rule(suites.title(rule), rule["type"], rule["kwargs"], suites.severity(rule) == suites.CRITICAL)
-        for rule in suite["expectations"]
-    ]
 
 
 def _read(lake: Lake, stager: Stager, request: Request) -> Batch:

@@ -1,6 +1,5 @@
 """The executors' half of an ingest: parse each record once, judge it, and write files that are not yet committed."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -9,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.intake.files import archives
-from matchlake.intake.files.sources import ARCHIVE_KINDS, MIB, FileSplit
+from matchlake.intake import chunks
+from matchlake.intake.files.sources import FileSplit
 from matchlake.intake.format import Format
 from matchlake.intake.records import ROW, json_line
 from matchlake.intake.tally import READABLE, SKIPPED, Tally, general_reason
 from matchlake.lake.errors import DataRefused, MatchlakeError, describe
 from matchlake.lake.location import Location
 from matchlake.lake.tables.files import FileWriter
-from matchlake.quality.rules import READ_ERROR, Rule
+from matchlake.quality.rules import READ_ERROR, Rule, reasons_to_reject
 
 REJECTS = pa.schema(
     {
@@ -31,8 +30,6 @@ REJECTS = pa.schema(
     }
 )
 SAMPLE_ROWS = 50
-CHUNK_BYTES = 8 * MIB
-CHUNK_RECORDS = 25_000
 MAX_UNREADABLE_IN_A_ROW = 100_000
 
 
@@ -54,7 +51,7 @@ class Stager:
         ids: list[pa.Array] = []
         unreadable_in_a_row = 0
         try:
-            for chunk in _in_chunks(_whole_records(self._records(splits, tally), part_writer, side_writer)):
+            for chunk in chunks.in_chunks(_whole_records(self._records(splits, tally), part_writer, side_writer)):
                 rows, rejects, any_readable = self._sort_out(chunk, tally)
                 unreadable_in_a_row = 0 if any_readable else unreadable_in_a_row + len(chunk)
                 if unreadable_in_a_row > MAX_UNREADABLE_IN_A_ROW:
@@ -75,26 +72,16 @@ class Stager:
     def _records(self, splits: list[FileSplit], tally: Tally) -> Iterator[pa.Table]:
         for split in splits:
             try:
-                yield from self._records_of(split, tally)
+                yield from chunks.records_of(self.format, split, tally)
             except (MatchlakeError, PermissionError, FileNotFoundError) as error:
                 if not self.reads_past_refusals:
                     raise
                 tally.refused[split.source.name] = describe(error)
 
-    def _records_of(self, split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
-        if split.source.kind not in ARCHIVE_KINDS:
-            yield from self.format.read(split, tally)
-            return
-        names = tally.members.setdefault(split.source.name, [])
-        for member in archives.members(split, self.format.kinds):
-            names.append(member.name)
-            yield from self.format.read(FileSplit(member), tally)
-
     def _sort_out(self, chunk: pa.Table, tally: Tally) -> tuple[pa.Table, pa.Table, bool]:
         """The chunk's valid rows, its rejected records, and whether any record could be read."""
-        parsed = self.format.parse(chunk[ROW if ROW in chunk.column_names else "text"].chunk(0))
+        parsed = chunks.parse(self.format, chunk)
         facts = parsed.facts
-        facts[READ_ERROR] = chunk["reason"].to_pandas().fillna(facts[READ_ERROR])
         any_readable = bool(facts[READ_ERROR].isna().any())
         reasons = self._judge(facts, tally)
         tally.referenced_ids |= parsed.referenced_ids
@@ -107,23 +94,18 @@ class Stager:
         return rows.filter(is_valid), self._rejects(chunk.filter(~is_valid), reasons[~is_valid]), any_readable
 
     def _judge(self, facts: pd.DataFrame, tally: Tally) -> np.ndarray:
-        """Each record's reason for rejection, or None: its read error, else the first enforced rule that it breaks."""
-        reasons = facts[READ_ERROR].to_numpy(object, na_value=None, copy=True)
+        """Each record's reason for rejection, or None. The tally gains what Great Expectations is to be shown."""
+        reasons = reasons_to_reject(self.rules, facts)
         tally.reasons.update(general_reason(reason) for reason in reasons[pd.notna(reasons)])
-        facts[READ_ERROR] = facts[READ_ERROR].mask(facts[READ_ERROR].str.startswith(SKIPPED))
-        was_skipped = pd.notna(reasons) & facts[READ_ERROR].isna().to_numpy()
-        tally.samples.setdefault(READABLE, facts[pd.isna(reasons)].head(SAMPLE_ROWS))
+        was_skipped = facts[READ_ERROR].str.startswith(SKIPPED).to_numpy(bool)
+        tally.samples.setdefault(READABLE, facts[facts[READ_ERROR].isna()].head(SAMPLE_ROWS))
+        facts[READ_ERROR] = facts[READ_ERROR].mask(was_skipped)
         for number, rule in enumerate(self.rules):
             fails = rule.failures(facts) & ~was_skipped
             tally.rule_values[number] += rule.count_values(facts)
-            if not fails.any():
-                continue
-            tally.rule_failures[number] += int(fails.sum())
-            tally.samples.setdefault(number, facts[fails].head(SAMPLE_ROWS))
-            if rule.is_enforced:
-                is_first_fault = fails & pd.isna(reasons)
-                reasons[is_first_fault] = [rule.reason(value) for value in facts[rule.column][is_first_fault]]
-                tally.reasons += Counter({rule.breach: int(is_first_fault.sum())})
+            if fails.any():
+                tally.rule_failures[number] += int(fails.sum())
+                tally.samples.setdefault(number, facts[fails].head(SAMPLE_ROWS))
         return reasons
 
     def _rejects(self, records: pa.Table, reasons: np.ndarray) -> pa.Table:
@@ -151,22 +133,3 @@ def _whole_records(tables: Iterable[pa.Table], part_writer: FileWriter, side_wri
             part_writer.add(table.filter(table["part_of"].is_valid()))
             table = table.filter(table["part_of"].is_null())
         yield table
-
-
-def _in_chunks(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Join the records of small files, so that parsing is always done on many at once."""
-    pending: list[pa.Table] = []
-    size = count = 0
-    for table in tables:
-        if pending and table.schema != pending[0].schema:
-            yield pa.concat_tables(pending).combine_chunks()
-            pending, size, count = [], 0, 0
-        if len(table):
-            pending.append(table)
-            size += table.nbytes
-            count += len(table)
-        if size > CHUNK_BYTES or count > CHUNK_RECORDS:
-            yield pa.concat_tables(pending).combine_chunks()
-            pending, size, count = [], 0, 0
-    if pending:
-        yield pa.concat_tables(pending).combine_chunks()

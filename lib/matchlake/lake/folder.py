@@ -1,13 +1,15 @@
 """A lake as a folder: all that can be read of it without Spark, and without write access."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.location import Location
+from matchlake.lake.plugins import PluginName, Plugins
 from matchlake.lake.tables.files import conform
 from matchlake.lake.tables.schema import Table, catalog
 from matchlake.lake.tables.version import TableVersion
@@ -21,11 +23,27 @@ OWN_PATHS = (MARKER, "_derived", "_fetched", "_leases", "_lock", "_runs", "_scra
 
 class LakeFolder:
     def __init__(self, uri: "str | os.PathLike[str] | None" = None) -> None:
+        # The user's own code, which some of its models may need.
+        self.plugins = Plugins.of(None)
         self.root = Location.of(uri or os.environ.get("MATCHLAKE_LAKE") or "lake")
         self.marker = self.root / MARKER
         # What jobs note for their successors, beside the tables.
         self.notes = self.root / "_derived"
         self.format_version()
+
+    @contextlib.contextmanager
+    def with_plugins(self, names: Sequence[PluginName]) -> Iterator[None]:
+        """Further plugins, for one job."""
+        before = self.plugins
+        self.plugins = Plugins([*before.names, *names])
+        try:
+            yield
+        finally:
+            self.plugins = before
+
+    def count_tasks(self) -> tuple[int, int] | None:
+        """The progress of the run under way: its tasks that are done, and all of them. None outside a run."""
+        return None
 
     def format_version(self) -> int | None:
         """None before the first run. A newer format than this code knows is refused."""

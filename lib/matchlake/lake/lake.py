@@ -77,6 +77,11 @@ class Lake(LakeFolder):
     def has_used_spark(self) -> bool:
         return "spark" in vars(self)
 
+    def count_tasks(self) -> tuple[int, int] | None:
+        if not self.runs:
+            return None
+        return cluster.count_tasks(self.spark) if self.has_used_spark else (0, 0)
+
     @property
     def run(self) -> "Run":
         """The run that holds the lock. Every write asks for it, so none can happen outside a run."""

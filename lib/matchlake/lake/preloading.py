@@ -4,12 +4,14 @@ import contextlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from matchlake.lake.lake import Lake
+if TYPE_CHECKING:
+    from matchlake.lake.lake import Lake
 
 
 @contextlib.contextmanager
-def importing(lake: Lake, *modules: str) -> Iterator[None]:
+def importing(lake: "Lake", *modules: str) -> Iterator[None]:
     """Import these modules in the background.
 
     Code that needs one of them still imports it: that waits for the rest of it, or raises its error.

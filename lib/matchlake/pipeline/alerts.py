@@ -17,7 +17,8 @@ ALERTS = Table("ops.alerts")
 SHIFT, PERFORMANCE_DROP = "shift", "performance_drop"
 FAILED_JOB, REFUSED_FILE = "failed_job", "refused_file"
 QUARANTINE_RISE, QUIET_FEED = "quarantine_rise", "quiet_feed"
-KINDS = (FAILED_JOB, PERFORMANCE_DROP, SHIFT, REFUSED_FILE, QUARANTINE_RISE, QUIET_FEED)
+FAILED_EXPORT = "failed_export"
+KINDS = (FAILED_JOB, FAILED_EXPORT, PERFORMANCE_DROP, SHIFT, REFUSED_FILE, QUARANTINE_RISE, QUIET_FEED)
 CRITICAL, WARNING = "critical", "warning"
 # Some chat services refuse a message of over 2,000 characters.
 MAX_EVENT_LENGTH = 1400

@@ -2,52 +2,79 @@
 
 import os
 import re
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
-from matchlake.game import Section
 from matchlake.games import GAMES
+from matchlake.lake import toml
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
+from matchlake.lake.toml import Section
 from matchlake.pipeline.pipeline import Pipeline
 from matchlake.quality import suites
+from matchlake.serving.export import require_mlflow
 
 
 class Alerts(Section, kw_only=True):
     notify: list[str] = msgspec.field(default_factory=list)
 
 
-# A section for each game, and one for alerts. All are optional.
-SECTIONS = {name: game.feed for name, game in GAMES.items()} | {"alerts": Alerts}
-PipelineFile = msgspec.defstruct(
-    "PipelineFile", [(name, section | None, None) for name, section in SECTIONS.items()], bases=(Section,), kw_only=True
+class Shared(Section, kw_only=True):
+    plugins: list[str] = msgspec.field(default_factory=list)
+    alerts: Alerts = msgspec.field(default_factory=Alerts)
+
+
+# Beside those, a section for each game. All are optional.
+Sections = msgspec.defstruct(
+    "Sections", [(name, game.feed | None, None) for name, game in GAMES.items()], bases=(Shared,), kw_only=True
 )
 
 
-def load(lake: Lake, path: str) -> tuple[list[Pipeline], list[str]]:
-    """The file's pipelines, and where it sends alerts.
+@dataclass(frozen=True)
+class PipelineFile:
+    location: Location
+    sections: Any
 
-    Relative paths are taken from the file's folder: a scheduler's own is anyone's guess.
-    """
-    file = Location.of_file(path)
-    try:
-        sections = msgspec.structs.asdict(msgspec.toml.decode(file.read().decode("utf-8-sig"), type=PipelineFile))
-    except (msgspec.MsgspecError, UnicodeError) as error:
-        problem = str(error).replace("Object contains unknown field", "unknown setting").replace("$.", "")
-        raise UsageError(f"{file}: {problem}") from error
+    @classmethod
+    def read(cls, path: str) -> "PipelineFile":
+        location = Location.of_file(path)
+        return cls(location, toml.convert(toml.read(location), Sections, location))
 
-    def resolved(given: str) -> str:
-        is_absolute = os.path.isabs(given) or re.match(r"~|\w+:/", given)
-        return given if is_absolute else str(file.parent / given)
+    @property
+    def notify(self) -> list[str]:
+        """Where it sends alerts."""
+        return self.sections.alerts.notify
 
-    pipelines = []
-    for name, game in GAMES.items():
-        if feed := sections[name]:
-            feed.landing = [resolved(folder) for folder in feed.landing]
-            validity = suites.load(f"{name}_validity", feed.validity_suite and resolved(feed.validity_suite))
-            shift = suites.load(f"{name}_shift", feed.shift_suite and resolved(feed.shift_suite))
-            pipelines.append(Pipeline(lake, file, game, feed, validity, shift))
-    if not pipelines:
-        raise UsageError(f"{file} needs a section for a game: {' or '.join(f'[{name}]' for name in GAMES)}")
-    return pipelines, (sections["alerts"] or Alerts()).notify
+    @property
+    def plugins(self) -> list[str]:
+        """Each is a path, or the name of a module: one beside the file, else one that is installed."""
+        paths = {name: name if name.endswith(".py") else f"{name}.py" for name in self.sections.plugins}
+        return [
+            self.resolved(path) if name == path or Location.of(self.resolved(path)).exists() else name
+            for name, path in paths.items()
+        ]
+
+    def resolved(self, path: str) -> str:
+        """A relative path is taken from the file's folder: a scheduler's own is anyone's guess."""
+        is_absolute = os.path.isabs(path) or re.match(r"~|\w+:/", path)
+        return path if is_absolute else str(self.location.parent / path)
+
+    def pipelines(self, lake: Lake) -> list[Pipeline]:
+        """Call it once the lake has the file's plugins."""
+        lake.plugins.parts("feature")  # So that a mistake in one shows now.
+        pipelines = []
+        for name, game in GAMES.items():
+            if feed := getattr(self.sections, name):
+                feed.prepare(lake, self.resolved)
+                if feed.export:
+                    require_mlflow()
+                validity = suites.load(f"{name}_validity", feed.validity_suite and self.resolved(feed.validity_suite))
+                shift = suites.load(f"{name}_shift", feed.shift_suite and self.resolved(feed.shift_suite))
+                pipelines.append(Pipeline(lake, self.location, game, feed, validity, shift))
+        if not pipelines:
+            sections = " or ".join(f"[{name}]" for name in GAMES)
+            raise UsageError(f"{self.location} needs a section for a game: {sections}")
+        return pipelines

@@ -2,12 +2,9 @@
 
 import contextlib
 import logging
-import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from urllib.parse import quote
 
 from matchlake.lake.errors import UsageError, describe, keep_secret
 from matchlake.lake.location import Location
@@ -15,6 +12,7 @@ from matchlake.lake.lock import acquire
 from matchlake.pipeline import alerts
 from matchlake.pipeline.alerts import Alert
 from matchlake.pipeline.notes import fingerprint
+from matchlake.pipeline.variables import expand_variables
 
 FOLDER = "deliveries"
 PROBLEMS = "problems.json"
@@ -36,7 +34,7 @@ class Destination:
         """`setting` is an Apprise URL, in which `${NAME}` stands for an environment variable."""
         import apprise
 
-        url = re.sub(r"\$\{(\w+)\}", _variable, setting.strip()).strip()
+        url = expand_variables(setting, "alerts.notify")
         keep_secret({"token": url})
         self._service = apprise.Apprise()
         with _without_logs():
@@ -118,16 +116,6 @@ def _messages(alert: Alert) -> Iterator[Message]:
         event = alert["message"].splitlines()[0].rstrip(":")
         body = f"{alert['ending']}\nIt was: {event}\nAlert {name}, open since {alert['opened_at']:%Y-%m-%d %H:%M} UTC"
         yield Message(f"{name} closed", alert["closed_at"], f"Closed: {title}", body, "success")
-
-
-def _variable(match: re.Match[str]) -> str:
-    """Its value. In the place of a user or a password it is escaped, or an `@` in it would change the host."""
-    value = os.environ.get(match[1])
-    if not value:
-        raise UsageError(f"alerts.notify needs the environment variable {match[1]}, which is not set")
-    before, after = match.string[: match.start()], match.string[match.end() :]
-    is_credential = before.endswith(("pass=", "user=")) or ("://" in before and re.match(r"[^/?]*@", after))
-    return quote(value, safe="") if is_credential else value
 
 
 @contextlib.contextmanager

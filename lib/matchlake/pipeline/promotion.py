@@ -76,12 +76,11 @@ def _look(pipeline: Pipeline, retrain: Retrain, champion: StoredModel, challenge
 
     log.info("Comparing model %s with %s", challenger.id, champion.id)
     observer = pipeline.feed.observer(pipeline.lake)
-    rows = observer.test_rows(pipeline.feed.training_datasets, champion, challenger)
-    size = observer.size(rows)
+    trial = contest.Trial.of(observer, pipeline.feed.training_datasets, champion, challenger)
+    size = trial.size
     is_last_look = policy.is_out_of_time(retrain, challenger, size.games)
     if size.games >= retrain.min_test_games:
-        outcomes = observer.outcomes(rows, champion), observer.outcomes(rows, challenger)
-        comparison = contest.compare(*outcomes, size.games, is_last_look)
+        comparison = trial.compare(is_last_look)
         evidence = f"{observer.loss_title} {comparison} on {size.games:,.0f} games"
     else:
         comparison = None

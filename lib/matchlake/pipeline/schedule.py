@@ -12,7 +12,7 @@ from matchlake.lake.errors import FilesRefused, Shifted, UsageError, describe
 from matchlake.lake.models import registry
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
-from matchlake.pipeline import alerts, champions, delivery, inflow, notes, policy, promotion, updates
+from matchlake.pipeline import alerts, champions, delivery, exports, inflow, notes, policy, promotion, updates
 from matchlake.pipeline.alerts import Condition
 from matchlake.pipeline.delivery import Destination, Outbox
 from matchlake.pipeline.landing import Landing
@@ -56,6 +56,8 @@ class Schedule:
                 self.steps.note("notify", "waiting", describe(error))
         for problem in delivery.problems(self.pipeline.folder):
             self.steps.note("notify", "planned", problem)
+        if unexported := exports.due(self.pipeline):
+            self.steps.note("export", "planned", f"model {unexported.id}, or any that replaces it")
         if not files and not feed.service and noted.settled == self._state(self._source_versions()):
             return
         if champion := champions.champion(self.pipeline):
@@ -94,6 +96,10 @@ class Schedule:
             raise
         self._finish(noted)
 
+    def export(self) -> None:
+        """Call it after `run`, without the lock."""
+        exports.export_if_due(self.pipeline, self.steps)
+
     def send_alerts(self) -> None:
         """Call it without the lock. What cannot be sent waits for the next call; only a wrong setting fails a run."""
         self.steps.withdraw("notify", "waiting", UsageError.status)
@@ -127,7 +133,10 @@ class Schedule:
             for step, error in self.steps.errors.items()
             if not isinstance(error, Shifted | FilesRefused)  # These have alerts of their own.
         ]
-        self._update_alerts(failures, {alerts.FAILED_JOB: "A run has ended without this failure."})
+        endings = {alerts.FAILED_JOB: "A run has ended without this failure."}
+        if not exports.due(self.pipeline):
+            endings[alerts.FAILED_EXPORT] = "No export is due any more."
+        self._update_alerts(failures, endings)
 
     def _use_and_improve_model(self, noted: notes.Notes) -> None:
         source = self.game.records.table

@@ -109,7 +109,7 @@ class Watch:
             memory.forget_all_but(self.pipeline.folder, registry.model_ids(lake, self.model.game))
             newest = observer.newest_trained(self.model, self.dataset)
             if newest and (rows := newest.count()):
-                remembered.newest_trained = observer.profile(newest, rows, profile.items(self._reference[1]))
+                remembered.newest_trained = self._profile(newest, rows)
             return self._add(observer.new_to(self.model, self.dataset), to_period=not self._stored_periods())
 
         table, source = lake.open(observer.table), lake.open(self.pipeline.game.records.table)
@@ -140,10 +140,13 @@ class Watch:
             return None
         log.info("Checking %s new %s against the model's training data", f"{size.rows:,}", self.pipeline.game.rows)
         with suites.preloading(self.lake):
-            counts = self.observer.profile(rows, size.rows, profile.items(self._reference[1]))
+            counts = self._profile(rows, size.rows)
         repeated = monitor.count_repeated_games(size)
         gathered.add(monitor.windows, counts, self._now, repeated)
         return size.games - repeated
+
+    def _profile(self, rows: DataFrame, count: int) -> profile.Profile:
+        return self.observer.profile(rows, count, profile.items(self._reference[1]), self.model)
 
     def _add_outcomes(self, rows: DataFrame, to_period: bool) -> float | None:
         size, monitor = self.observer.size(rows), self.memory.performance

@@ -1,10 +1,14 @@
 """Compares two models in pairs, game by game, and decides between them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from matchlake.quality.observer import Outcomes, by_bucket
+from pyspark.sql import DataFrame
+
+from matchlake.lake.models.registry import StoredModel
+from matchlake.quality.observer import Observer, Outcomes, Size, by_bucket
 from matchlake.quality.sequential import ORDINARY_Z, Mean, critical_z
 
 ERROR_RATE = 0.05
@@ -23,11 +27,35 @@ class Comparison:
     low: float
     high: float
 
+    def reversed(self) -> "Comparison":
+        """With the two models in each other's place."""
+        return Comparison(self.challenger_loss, self.champion_loss, -self.difference, -self.high, -self.low)
+
     def __str__(self) -> str:
         losses = f"{self.challenger_loss:.4f} against {self.champion_loss:.4f}"
         if math.isnan(self.low):
             return f"{losses} (too few matchups for an interval)"
         return f"{losses} (the difference is {self.low:+.4f} to {self.high:+.4f}, at 95%)"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Two models, of which the challenger is the newer, and the labelled rows that are new to both."""
+
+    observer: Observer
+    champion: StoredModel
+    challenger: StoredModel
+    rows: DataFrame
+    size: Size
+
+    @classmethod
+    def of(cls, observer: Observer, datasets: Sequence[str], champion: StoredModel, challenger: StoredModel) -> "Trial":
+        rows = observer.test_rows(datasets, champion, challenger)
+        return cls(observer, champion, challenger, rows, observer.size(rows))
+
+    def compare(self, is_last_look: bool) -> Comparison:
+        champion, challenger = (self.observer.outcomes(self.rows, model) for model in (self.champion, self.challenger))
+        return compare(champion, challenger, self.size.games, is_last_look)
 
 
 def compare(champion: Outcomes, challenger: Outcomes, games: float, is_last_look: bool) -> Comparison:

@@ -56,6 +56,8 @@ class Observer(ABC):
     table: ClassVar[Table]
     loss_title: ClassVar[str]
     metric: ClassVar[Metric]
+    # To compare models by that lack that figure.
+    other_metrics: ClassVar[tuple[Metric, ...]] = ()
     rows_per_game: ClassVar[int]
 
     lake: Lake
@@ -87,7 +89,8 @@ class Observer(ABC):
     def size(self, rows: DataFrame) -> Size: ...
 
     @abstractmethod
-    def profile(self, rows: DataFrame, count: int, known: Collection[str]) -> Profile: ...
+    def profile(self, rows: DataFrame, count: int, known: Collection[str], model: StoredModel) -> Profile:
+        """To compare with the model's own profile, whose items are `known`."""
 
     @abstractmethod
     def outcomes(self, rows: DataFrame, model: StoredModel) -> Outcomes: ...

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS
-from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.models.registry import METRICS, StoredModel
 from matchlake.lake.tables.schema import Table
 from matchlake.quality.observer import Metric, Outcomes, by_bucket
 from matchlake.quality.sequential import ORDINARY_Z, Mean, critical_z

@@ -17,6 +17,7 @@ stats. The kinds of count are:
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,12 +28,13 @@ from pyspark.sql import functions as F
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.run_ids import is_run_id
 from matchlake.lake.spark.frames import collect
-from matchlake.lake.tables.batches import map_batches
+from matchlake.lake.tables.batches import Batches, map_batches
 
 type Profile = pd.DataFrame
 PROFILE = pa.schema(
     {"kind": pa.string(), "zone": pa.string(), "item": pa.string(), "variant": pa.int64(), "count": pa.float64()}
 )
+SCHEMA = "kind string, zone string, item string, variant long, count double"
 KEY = ["kind", "zone", "item", "variant"]
 PROFILE_FILE = "profile.parquet"
 ANY_ZONE = ""
@@ -84,17 +86,21 @@ def profile(
     computed: Sequence[Column] = (),
 ) -> Profile:
     """Profile a dataset: run `count` on each batch of its `stored` and `computed` columns, and add up the results."""
+    return summed(map_batches(rows, stored, computed, partial(subtotals, count=count), SCHEMA))
 
-    def count_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        subtotals = PROFILE.empty_table()
-        for batch in batches:
-            subtotals = pa.concat_tables([subtotals, *count(batch)])
-            subtotals = subtotals.group_by(KEY).aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
-        yield from subtotals.to_batches()
 
-    schema = "kind string, zone string, item string, variant long, count double"
-    totals = _sum_by_key(map_batches(rows, stored, computed, count_partition, schema))
-    return collect(_count_game_ids(totals)).sort_values(KEY, ignore_index=True)
+def subtotals(batches: Batches, count: Callable[[pa.RecordBatch], Iterable[pa.Table]]) -> Iterator[pa.RecordBatch]:
+    """One task's counts, as rows of SCHEMA."""
+    totals = PROFILE.empty_table()
+    for batch in batches:
+        totals = pa.concat_tables([totals, *count(batch)])
+        totals = totals.group_by(KEY).aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+    yield from totals.to_batches()
+
+
+def summed(of_tasks: DataFrame) -> Profile:
+    """The profile that the tasks' `subtotals` add up to."""
+    return collect(_count_game_ids(_sum_by_key(of_tasks))).sort_values(KEY, ignore_index=True)
 
 
 def of_model(stored: StoredModel) -> tuple[str, Profile]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from matchlake.lake.errors import UsageError
+from matchlake.quality import suites
 
 # The one fact about a batch, not a record: an expectation on it refuses the whole batch.
 REJECTED_SHARE = "rejected_share"
@@ -19,7 +20,7 @@ REJECTED_SHARE = "rejected_share"
 READ_ERROR = "read_error"
 
 
-def _is_out_of_range(values: pd.Series, options: dict[str, Any]) -> pd.Series:
+def _is_out_of_range(values: np.ndarray, options: dict[str, Any]) -> np.ndarray:
     low = options.get("min_value")
     high = options.get("max_value")
     if low is None:
@@ -31,14 +32,18 @@ def _is_out_of_range(values: pd.Series, options: dict[str, Any]) -> pd.Series:
     return is_too_low | is_too_high
 
 
+def _is_in_set(values: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    return pd.Index(values).isin(options["value_set"])
+
+
 # For each supported expectation, a mask of the values that fail it. As in Great Expectations, a null passes every
 # test but those on nulls.
-FAILS: dict[str, Callable[[pd.Series, dict[str, Any]], pd.Series]] = {
+FAILS: dict[str, Callable[[np.ndarray, dict[str, Any]], np.ndarray]] = {
     "expect_column_values_to_be_between": _is_out_of_range,
-    "expect_column_values_to_be_in_set": lambda values, options: values.notna() & ~values.isin(options["value_set"]),
-    "expect_column_values_to_not_be_in_set": lambda values, options: values.notna() & values.isin(options["value_set"]),
-    "expect_column_values_to_be_null": lambda values, _: values.notna(),
-    "expect_column_values_to_not_be_null": lambda values, _: values.isna(),
+    "expect_column_values_to_be_in_set": lambda values, options: pd.notna(values) & ~_is_in_set(values, options),
+    "expect_column_values_to_not_be_in_set": lambda values, options: pd.notna(values) & _is_in_set(values, options),
+    "expect_column_values_to_be_null": lambda values, _: pd.notna(values),
+    "expect_column_values_to_not_be_null": lambda values, _: pd.isna(values),
 }
 
 
@@ -90,13 +95,15 @@ class Rule:
 
     def failures(self, facts: pd.DataFrame) -> np.ndarray:
         """A mask of the records that fail the rule."""
+        fails = self.failing_values(facts)
+        # A record that could not be parsed has no other facts to be judged by.
+        return fails if self.column == READ_ERROR else fails & facts[READ_ERROR].isna().to_numpy()
+
+    def failing_values(self, facts: pd.DataFrame) -> np.ndarray:
         if self.column == REJECTED_SHARE:
             return np.zeros(len(facts), bool)
-        fails = FAILS[self.kind](facts[self.column], self.options).to_numpy(bool)
-        if self.column == READ_ERROR:
-            return fails
-        # A record that could not be parsed has no other facts to be judged by.
-        return fails & facts[READ_ERROR].isna().to_numpy()
+        # On one record, numpy is many times quicker than pandas.
+        return FAILS[self.kind](facts[self.column].to_numpy(), self.options)
 
     def reason(self, value: Any) -> str:
         """Why a record with this value is quarantined."""
@@ -107,6 +114,24 @@ class Rule:
         else:
             shown = value
         return f"{self.breach}: {self.column} is {shown}"
+
+
+def rules_of(suite: suites.Suite) -> list[Rule]:
+    return [
+        Rule(suites.title(rule), rule["type"], rule["kwargs"], suites.severity(rule) == suites.CRITICAL)
+        for rule in suite["expectations"]
+    ]
+
+
+def reasons_to_reject(rules: Sequence[Rule], facts: pd.DataFrame) -> np.ndarray:
+    """For each record: its read error, else the first enforced rule that it breaks, else None."""
+    reasons = facts[READ_ERROR].to_numpy(object, na_value=None, copy=True)
+    is_valid = pd.isna(reasons)
+    for rule in rules:
+        if rule.is_enforced and (fails := is_valid & rule.failing_values(facts)).any():
+            reasons[fails] = [rule.reason(value) for value in facts[rule.column][fails]]
+            is_valid &= ~fails
+    return reasons
 
 
 def check_rules(rules: Sequence[Rule], facts: pd.DataFrame) -> None:

@@ -7,16 +7,18 @@ import tempfile
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import pandas as pd
 
 from matchlake.lake.errors import MatchlakeError, UsageError
-from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.preloading import importing
 from matchlake.lake.tables.schema import Table
+
+if TYPE_CHECKING:
+    from matchlake.lake.lake import Lake
 
 CHECKS = Table("ops.checks")
 Suite = dict[str, Any]
@@ -42,7 +44,7 @@ class Verdict:
         return not self.success and self.severity == CRITICAL
 
 
-def preloading(lake: Lake) -> contextlib.AbstractContextManager[None]:
+def preloading(lake: "Lake") -> contextlib.AbstractContextManager[None]:
     """For the Spark work that comes before `judge`: Great Expectations takes seconds to import."""
     return importing(lake, "great_expectations")
 
@@ -105,11 +107,11 @@ def judge(frame: pd.DataFrame, suite: Suite, docs: Location) -> list[Verdict]:
     return [_verdict(suite["expectations"][number], results[number]) for number in sorted(results)]
 
 
-def docs_folder(lake: Lake, game: str, dataset: str, check: str) -> Location:
+def docs_folder(lake: "Lake", game: str, dataset: str, check: str) -> Location:
     return lake.root / "data_docs" / game / quote(dataset, safe="").replace(".", "%2E")[:200] / check
 
 
-def record(lake: Lake, verdicts: list[Verdict], counts: list[int], **context: Any) -> None:
+def record(lake: "Lake", verdicts: list[Verdict], counts: list[int], **context: Any) -> None:
     """Store the verdicts in `ops.checks`, each with its count of unexpected rows."""
     rows = [
         asdict(verdict) | context | {"run_id": lake.run.id, "unexpected_count": count}

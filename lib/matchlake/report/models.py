@@ -12,7 +12,7 @@ from matchlake.hearthstone import tables as hearthstone_tables
 from matchlake.hearthstone.tables import CURVES, IMPORTANCES, PREDICTIONS, SNAPSHOTS, STUDY
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS
+from matchlake.lake.models.registry import METRICS
 from matchlake.lake.tables.schema import Table
 from matchlake.report import charts
 

@@ -11,9 +11,10 @@ from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.features.extraction import NUMERIC
 from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.members import Member
-from matchlake.hearthstone.training import blending, card_network_keras, learners, paper, stack, tuning
-from matchlake.hearthstone.training.recipes import RECIPES
+from matchlake.hearthstone.training import blending, card_network_keras, learners, paper, recipes, stack, tuning
+from matchlake.hearthstone.training.fitting import MemberSpec
 from matchlake.hearthstone.validation import binning, metrics, splits
+from matchlake.lake.plugins import Plugins
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def test_numpy_serves_the_network_as_keras_does_and_no_network_learns_from_its_o
     encoder, snapshots, labels = games
     is_held_out = np.arange(len(labels))[:, None] % 2 == [0, 1]
     targets = np.column_stack([labels, labels])
-    hyperparameters = card_network_keras.Hyperparameters(steps=20)
+    hyperparameters = card_network.Hyperparameters(steps=20)
     weights, model = card_network_keras.train(encoder, snapshots, targets, is_held_out, hyperparameters, seed=0)
     served = card_network.logits(weights, encoder, snapshots)
     inputs = card_network_keras.network_inputs(weights, encoder, snapshots, len(snapshots.cards.stats) + 5)
@@ -58,7 +59,7 @@ def test_each_learner_is_served_from_its_stored_form(engine, parameters):
     random = np.random.default_rng(0)
     matrix = random.normal(3, 2, (2000, 4)).astype(np.float32)
     labels = (matrix[:, 2] + random.logistic(size=2000) > 3).astype(int)
-    fit = learners.LEARNERS[engine](matrix[:1500], labels[:1500], parameters, 0)
+    fit = learners.LEARNERS[engine].fit(matrix[:1500], labels[:1500], parameters, 0)
     logits = Member("m", engine, "", 0, [fit.weights]).matrix_logits(matrix[1500:])
     assert log_loss(labels[1500:], special.expit(logits)) < 0.55
     assert fit.importance.argmax() == 2
@@ -149,7 +150,8 @@ def test_a_folds_trees_are_as_confident_as_the_final_ones_that_inherit_its_calib
     labels = (2 * lead + random.logistic(size=len(lead)) > 0).astype(int)
 
     def spread(rows, final_rows):
-        spec = stack.lightgbm_spec(rows, final_rows, max_trees=None)
+        settings = recipes.load("fast", Plugins()).file.members["lightgbm"].settings
+        spec = MemberSpec("lightgbm", learners.LIGHTGBM, stack.lightgbm_parameters(rows, final_rows, settings))
         fit = learners.fit_lightgbm(matrix[:rows], labels[:rows], spec.parameters, 0)
         return spec.to_member([fit]).matrix_logits(matrix[-5000:]).std()
 
@@ -169,4 +171,4 @@ def test_a_folds_trees_are_as_confident_as_the_final_ones_that_inherit_its_calib
     ],
 )
 def test_max_rows_shrinks_any_sample_but_grows_only_the_papers(recipe, max_rows, expected):
-    assert RECIPES[recipe].sample_size(max_rows) == expected
+    assert recipes.load(recipe, Plugins()).sample_size(max_rows) == expected

@@ -19,6 +19,7 @@ from matchlake.dota.model.questions import ALLY, BAN, COMPLETE, EITHER_BAN, ENEM
 from matchlake.dota.names import Names
 from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
+from matchlake.lake.models.registry import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +45,15 @@ class Adviser:
         """With the history as it stands in the lake; unless it is not to be `fresh`, or the model reads none."""
         stored = models.use(lake, model_id, datasets, models.NETWORK)
         model = DraftModel.load(stored)
-        history = model.history(newest_drafts(lake, datasets) if fresh and model.reads_history else Drafts.empty())
+        newest = newest_drafts(lake, datasets) if fresh and model.reads_history else Drafts.empty()
+        return cls.after(newest, stored, model, Roster.of(lake))
+
+    @classmethod
+    def after(cls, newest: Drafts, stored: StoredModel, model: DraftModel, roster: Roster) -> "Adviser":
+        """With the history after these drafts."""
+        history = model.history(newest)
         as_trained = AsOf.of(stored.manifest["newest_match_id"], patch="", start_time=None)
-        return cls(model, Roster.of(lake), history, AsOf.of_drafts(history.drafts) if history.drafts else as_trained)
+        return cls(model, roster, history, AsOf.of_drafts(history.drafts) if history.drafts else as_trained)
 
     def describe_data(self) -> str:
         if not self.model.reads_history:

@@ -1,12 +1,9 @@
 """What `dota similar`, `suggest` and `odds` print: tables or JSON lines, and how the question was understood."""
 
-import codecs
 import json
 import logging
-import sys
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -19,6 +16,7 @@ from matchlake.dota.analysis.recency import day_of
 from matchlake.dota.names import Names
 from matchlake.dota.patches import SECONDS_A_DAY
 from matchlake.intake.files.finding import one_file
+from matchlake.intake.files.sources import StandardInput
 from matchlake.intake.files.streams import read_all
 from matchlake.lake.errors import UsageError
 from matchlake.lake.summary import Summary
@@ -94,17 +92,10 @@ def odds_for_file(oddsmaker: Oddsmaker, matchups: dict[int, Matchup], output: st
 
 def read_questions[Question](file: str, kind: type[Question]) -> dict[int, Question]:
     """By line number, from a JSON Lines file, or from standard input for `-`. One bad line fails them all."""
-    content = _standard_input() if file == "-" else read_all(one_file(file))
-    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = read_all(StandardInput.read() if file == "-" else one_file(file)).splitlines()
     texts = {number: line for number, line in enumerate(lines, 1) if line.strip()}
     questions = _answer_each(texts, lambda text: msgspec.json.decode(text, type=kind, strict=False))
     return dict(zip(texts, questions, strict=True))
-
-
-@cache
-def _standard_input() -> bytes:
-    """A command starts again if a table turns out to need Spark."""
-    return sys.stdin.buffer.read()
 
 
 def _answer_each[Line, Answer](by_number: dict[int, Line], answer: Callable[[Line], Answer]) -> list[Answer]:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from matchlake.game import Count, Section
+from matchlake.game import Count
 from matchlake.lake.errors import UsageError
+from matchlake.lake.toml import Section
 
 if TYPE_CHECKING:
     from matchlake.dota.ingest.opendota import Client

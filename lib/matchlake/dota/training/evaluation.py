@@ -18,8 +18,7 @@ from matchlake.dota.training.baseline import Baseline
 from matchlake.dota.training.seen import last_id_before_later, last_trained_id
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS
-from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.models.registry import METRICS, StoredModel
 from matchlake.lake.summary import Summary
 
 

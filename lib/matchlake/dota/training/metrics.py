@@ -8,11 +8,13 @@ import pandas as pd
 from tabulate import tabulate
 
 from matchlake.dota.heroes import Roster
+from matchlake.dota.model import walk
 from matchlake.dota.model.draft_model import DraftModel
-from matchlake.dota.model.drafts import PADDING, hero_index
+from matchlake.dota.model.drafts import PADDING, Drafts, hero_index
 from matchlake.dota.model.questions import Questions, completions, next_choices
 from matchlake.dota.model.skill import Skill
 from matchlake.dota.model.walk import Batch
+from matchlake.quality.observer import Outcomes
 from matchlake.quality.sequential import ORDINARY_Z
 
 TASKS = {"complete_team": completions, "next_choice": next_choices}
@@ -21,6 +23,7 @@ RANKING_METRICS = ["top_1", "top_5", "top_10", "mrr"]
 MODEL = "model"
 MIN_MATCHES_FOR_INTERVAL = 10
 ROLE_FOLDS = 5
+BUCKETS = 251
 # What log loss charges for a hero that the model does not know.
 MIN_PROBABILITY = 1e-7
 # The tasks of win chances, and what a person calls them.
@@ -84,6 +87,13 @@ def sums_by_match(batches: Iterable[Batch]) -> pd.DataFrame:
         }
         frames.append(pd.DataFrame(sums, dtype=float))
     return pd.concat(frames, ignore_index=True)
+
+
+def outcomes(model: DraftModel, drafts: Drafts, rows: np.ndarray) -> Outcomes:
+    """How the model does on the drafts in these rows: with fresh rates, from earlier matches alone."""
+    sums = sums_by_match(walk.fresh(model, drafts, rows))
+    buckets = pd.util.hash_array(drafts.match_id[rows]) % BUCKETS
+    return sums.assign(bucket=buckets.astype(np.int64), bin=0).groupby(["bucket", "bin"]).sum()
 
 
 def of_roles(model: DraftModel, roster: Roster) -> list[Row]:

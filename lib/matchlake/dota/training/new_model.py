@@ -18,8 +18,8 @@ from matchlake.dota.training.baseline import Baseline
 from matchlake.dota.training.recipes import RECIPES
 from matchlake.dota.training.seen import TRAINED_ON
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS, NewModel
-from matchlake.lake.models.registry import pack
+from matchlake.lake.models.publishing import NewModel
+from matchlake.lake.models.registry import METRICS, pack
 from matchlake.lake.tables.schema import Table
 from matchlake.quality.profile import PROFILE_FILE
 

@@ -21,6 +21,8 @@ from matchlake.dota.training.recipes import RECIPES
 from matchlake.lake.errors import TooLittleData
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
+from matchlake.quality import validations
+from matchlake.quality.observer import Outcomes
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +54,9 @@ def train(
     measured_on = "on the newest matches"
     if has_drafts:
         holdout_size = min(MAX_HOLDOUT_MATCHES, len(drafts) // 10)
-        model, validation = fit_and_validate(drafts, holdout_size, recipe, seed, parts.roster)
+        model, validation, outcomes = fit_and_validate(drafts, holdout_size, recipe, seed, parts.roster)
         parts.validation += validation
+        parts.files |= validations.files(outcomes)
         parts.add_drafts(model, drafts, trained_on=drafts.match_id)
         which = "the next" if drafts.match_id[-holdout_size] > 0 else "the last (in file order: they have no ids)"
         measured_on = f"on {which} {holdout_size:,} matches"
@@ -76,8 +79,8 @@ def train(
 
 def fit_and_validate(
     drafts: Drafts, holdout_size: int, recipe: str, seed: int, roster: Roster
-) -> tuple[DraftModel, list[metrics.Row]]:
-    """The final model, and its metrics on the newest `holdout_size` drafts from before it was refitted on them."""
+) -> tuple[DraftModel, list[metrics.Row], Outcomes]:
+    """The final model, and how it did on the newest `holdout_size` drafts from before it was refitted on them."""
     heroes = drafts.hero_ids()
     train_size = len(drafts) - holdout_size
     training = drafts[:train_size]
@@ -85,9 +88,10 @@ def fit_and_validate(
     log.info("Fitting on %s matches, holding out the next %s", f"{train_size:,}", f"{holdout_size:,}")
     trainer = RECIPES[recipe].new_trainer(drafts, heroes, seed)
     model = DraftModel(ARCHITECTURES[recipe], heroes, trainer.fit(train_size), training[-RECENT_MATCHES:])
-    members = walking.members(model, Baseline.of(training, heroes), drafts, np.arange(train_size, len(drafts)))
-    validation = metrics.of_rankings(members)
+    held_out = np.arange(train_size, len(drafts))
+    validation = metrics.of_rankings(walking.members(model, Baseline.of(training, heroes), drafts, held_out))
+    outcomes = metrics.outcomes(model, drafts, held_out)
 
     log.info("Refitting through the newest match")
     model = replace(model, weights=trainer.refit(holdout_size), recent=drafts[-RECENT_MATCHES:])
-    return model, validation + metrics.of_roles(model, roster)
+    return model, validation + metrics.of_roles(model, roster), outcomes

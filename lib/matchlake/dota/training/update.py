@@ -17,8 +17,7 @@ from matchlake.dota.training.seen import new_public_matches, trained_ids, unseen
 from matchlake.dota.training.train import MIN_MATCHES, train
 from matchlake.lake.errors import TooLittleData, UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS
-from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.models.registry import METRICS, StoredModel
 from matchlake.lake.summary import Summary
 
 log = logging.getLogger(__name__)

@@ -26,7 +26,7 @@ def review(lake: Lake, game_id: str, dataset: str | None, player: Player | None,
     states = _snapshots(lake, game_id, dataset, player)
     first = states[0]
     stored = registry.use(lake, GAME, model_id, [first["dataset"]])
-    events = swings.events(states, WinModel.load(stored).predict_records)
+    events = swings.events(states, WinModel.load(stored, lake.plugins).predict_records)
     decision = next((state["decision"] for state in states if state["decision"] is not None), None)
     details = {
         "game_id": game_id,

@@ -1,8 +1,11 @@
 """Checks a dataset's cards and features for shift from a reference."""
 
+from collections.abc import Sequence
+
 from pyspark.sql import DataFrame
 
 from matchlake.hearthstone.features.cards import SPELL
+from matchlake.hearthstone.features.own import OwnFeature
 from matchlake.hearthstone.features.profiling import profile_of, variant_stats
 from matchlake.hearthstone.tables import GAME
 from matchlake.lake.lake import Lake
@@ -29,10 +32,11 @@ def check(
     features: DataFrame,
     rows: int,
     reference: tuple[str, Profile],
+    own_features: Sequence[OwnFeature],
     suite: suites.Suite,
     fail_on_shift: bool,
 ) -> Summary:
     """Profile about `rows` feature rows, and compare them with a reference, given as its name and its profile."""
     _, reference_profile = reference
-    current = profile_of(features, rows, items(reference_profile))
+    current = profile_of(lake, features, rows, items(reference_profile), own_features)
     return drift.check(lake, CARDS, (name, current), reference, suite, fail_on_shift)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.hearthstone.features import extraction
+from matchlake.hearthstone.features import own
 from matchlake.hearthstone.features.arrays import parent_indices, to_matrix
 from matchlake.hearthstone.features.cards import (
     ATTACK,
@@ -24,6 +24,7 @@ from matchlake.hearthstone.features.cards import (
     Cards,
 )
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
+from matchlake.hearthstone.features.own import OwnFeature
 from matchlake.hearthstone.tables import SNAPSHOTS
 
 # The two categorical features.
@@ -39,7 +40,8 @@ FAR_AWAY = 1e12
 class FeatureEncoder:
     """Turns rows of `hearthstone.features` into a model's inputs. Each model stores its own.
 
-    The dense matrix has the continuous features, then the heroes one-hot, then the extras, then the card columns.
+    The dense matrix has the continuous features, of which the user's own come last; then the heroes one-hot, the
+    extras, and the card columns.
     """
 
     # The names of the numeric features, heroes included.
@@ -52,6 +54,7 @@ class FeatureEncoder:
     card_columns: list[list[int]]
     # The values of `extra_names` that have a column, which counts them.
     extras: list[str] = field(default_factory=list)
+    own_features: list[OwnFeature] = field(default_factory=list)
 
     @property
     def input_columns(self) -> list[str]:
@@ -61,13 +64,13 @@ class FeatureEncoder:
     @cached_property
     def matrix_columns(self) -> list[str]:
         """The names of the dense matrix's columns."""
-        continuous = [self.features[index] for index in self._continuous_indices]
+        continuous = [self._numeric_names[index] for index in self._continuous_indices]
         heroes = [f"{name}={hero}" for name in HERO_COLUMNS for hero in self.heroes]
         cards = [f"{ZONES[zone]}:{self.vocabulary[card]}" for zone, card in self.card_columns]
         return continuous + heroes + self.extras + cards
 
     def encode(self, features: pa.RecordBatch) -> EncodedSnapshots:
-        """Read feature rows into arrays, and look their cards up in the vocabulary."""
+        """Read feature rows into arrays, and look their cards up. Own features must be among the columns."""
         cards = Cards.from_features(features)
         encoded_cards = Cards(
             snapshot_count=cards.snapshot_count,
@@ -76,14 +79,19 @@ class FeatureEncoder:
             stats=cards.stats,
         )
         numeric = to_matrix(features.select(self.features))
+        if self.own_features:
+            numeric = np.hstack([numeric, own.scaled(self.own_features, own.values_in(features))])
         if self.extras:
             numeric = np.hstack([numeric, self._count_extras(features["extra_names"])])
         return EncodedSnapshots(numeric, encoded_cards)
 
-    def encode_records(self, snapshots: list[dict[str, Any]]) -> EncodedSnapshots:
+    def encode_snapshots(self, snapshots: pa.Table) -> EncodedSnapshots:
         """The same for rows of `hearthstone.snapshots`."""
-        features = extraction.compute(pa.Table.from_pylist(snapshots, SNAPSHOTS.arrow)).combine_chunks()
-        return self.encode(features.to_batches()[0])
+        return self.encode(own.feature_rows(snapshots, self.own_features))
+
+    def encode_records(self, snapshots: list[dict[str, Any]]) -> EncodedSnapshots:
+        """The same for such rows as dictionaries."""
+        return self.encode_snapshots(pa.Table.from_pylist(snapshots, SNAPSHOTS.arrow))
 
     def feature(self, snapshots: EncodedSnapshots, name: str) -> np.ndarray:
         """One numeric feature's values."""
@@ -97,7 +105,7 @@ class FeatureEncoder:
         """A column for each known hero as the player's, then for each as the opponent's, then for each extra."""
         heroes = snapshots.numeric[:, [self.features.index(name) for name in HERO_COLUMNS]]
         is_hero = heroes[:, :, None] == np.array(self.heroes, np.float32)
-        return np.hstack([is_hero.reshape(len(snapshots), -1), snapshots.numeric[:, len(self.features) :]])
+        return np.hstack([is_hero.reshape(len(snapshots), -1), snapshots.numeric[:, len(self._numeric_names) :]])
 
     def matrix(self, snapshots: EncodedSnapshots) -> np.ndarray:
         """The dense matrix that trees and linear models read."""
@@ -152,8 +160,12 @@ class FeatureEncoder:
         return distance.argmin(axis=1)[alike.ngroup().to_numpy()]
 
     @cached_property
+    def _numeric_names(self) -> list[str]:
+        return self.features + own.column_names(self.own_features)
+
+    @cached_property
     def _continuous_indices(self) -> list[int]:
-        return [index for index, name in enumerate(self.features) if name not in HERO_COLUMNS]
+        return [index for index, name in enumerate(self._numeric_names) if name not in HERO_COLUMNS]
 
     @cached_property
     def _card_column_lookup(self) -> np.ndarray:

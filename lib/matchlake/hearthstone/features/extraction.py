@@ -5,12 +5,10 @@ import pyarrow as pa
 
 from matchlake.hearthstone.features import extras, moves, standing
 from matchlake.hearthstone.features.arrays import Columns, nested_column, to_integers
+from matchlake.hearthstone.features.batch import STATE_COLUMNS, Feature, Snapshots
 from matchlake.hearthstone.features.cards import (
     ATTACK,
-    BOARD,
     COST,
-    ENEMY_BOARD,
-    HAND,
     HEALTH,
     MAX_HEALTH,
     MINION,
@@ -36,9 +34,9 @@ STATS_FIELDS = (
     "spell_dmg_bonus",
 )
 COPIED_COLUMNS = ("gamestate_id", "game_id", "game_step", "played_at", "decision")
-# The columns of `hearthstone.snapshots` that features are computed from.
-STATE_COLUMNS = ("turn", "player", "opponent", "player_extras", "opponent_extras")
 NUMERIC = FEATURES.columns[FEATURES.columns.index("turn") :]
+NUMPY_TYPES = {name: np.int32 if FEATURES.arrow.field(name).type == pa.int32() else np.float32 for name in NUMERIC}
+MAX_VALUE = 2**30
 # Each of these has a `_lead`: the player's value less the opponent's.
 LEAD_FEATURES = (
     "hand_count",
@@ -65,49 +63,45 @@ MIN_SIGNATURE_TURN = 5
 MIN_SIGNATURE_CARDS = 6
 
 
-def compute(snapshots: pa.Table) -> pa.Table:
+def compute(rows: pa.Table) -> pa.Table:
     """The rows of `hearthstone.features`, without `dataset`."""
-    cards = Cards.from_snapshots(snapshots)
-    features = _numeric_features(snapshots, cards)
-    columns = {name: nested_column(snapshots, name) for name in COPIED_COLUMNS}
-    columns |= cards.to_feature_columns()
-    columns["extra_names"] = extras.names(snapshots)
-    columns["turn_signature"] = _turn_signature(cards, features)
-    for name in NUMERIC:
-        is_integer = FEATURES.arrow.field(name).type == pa.int32()
-        columns[name] = features[name].clip(-(2**30), 2**30).astype(np.int32 if is_integer else np.float32)
+    snapshots = with_built_in_features(rows)
+    columns = {name: nested_column(rows, name) for name in COPIED_COLUMNS} | stored_columns(snapshots)
+    columns["turn_signature"] = _turn_signature(snapshots.cards, snapshots.columns)
     return pa.table({name: columns[name] for name in FEATURES.columns if name != "dataset"})
 
 
-def _numeric_features(snapshots: pa.Table, cards: Cards) -> Columns:
-    """Each group of features may use those before it."""
-    hand = cards.in_zone(HAND)
-    board = cards.in_zone(BOARD)
-    enemy_board = cards.in_zone(ENEMY_BOARD)
-    features = _game_statistics(snapshots)
-    features |= _prefixed("player", _board_features(board))
-    features |= _prefixed("opponent", _board_features(enemy_board))
-    features |= _hand_features(hand, features["player_crystals_current"])
-    features |= _move_features(hand, board, enemy_board, features)
-    features |= _difference_features(features)
-    for side in SIDES:
-        features |= _prefixed(side, extras.features(snapshots, side))
-    features |= standing.features(features)
-    return features
+def with_built_in_features(rows: pa.Table) -> Snapshots:
+    """From rows of `hearthstone.snapshots`."""
+    snapshots = Snapshots(rows.select(STATE_COLUMNS))
+    for feature in BUILT_IN:
+        snapshots.columns |= feature(snapshots)
+    return snapshots
+
+
+def stored_columns(snapshots: Snapshots) -> dict[str, pa.Array | np.ndarray]:
+    """The columns of `hearthstone.features` that a model may read."""
+    numeric = {name: snapshots[name].clip(-MAX_VALUE, MAX_VALUE).astype(kind) for name, kind in NUMPY_TYPES.items()}
+    return numeric | snapshots.cards.to_feature_columns() | {"extra_names": extras.names(snapshots.table)}
 
 
 def _prefixed(prefix: str, columns: Columns) -> Columns:
     return {f"{prefix}_{name}": values for name, values in columns.items()}
 
 
-def _game_statistics(snapshots: pa.Table) -> Columns:
-    features = {"turn": to_integers(nested_column(snapshots, "turn"))}
+def _game_statistics(snapshots: Snapshots) -> Columns:
+    features = {"turn": to_integers(nested_column(snapshots.table, "turn"))}
     for side in SIDES:
         for name in HERO_FIELDS:
-            features[f"{side}_{name}"] = to_integers(nested_column(snapshots, side, "hero", name))
+            features[f"{side}_{name}"] = to_integers(nested_column(snapshots.table, side, "hero", name))
         for name in STATS_FIELDS:
-            features[f"{side}_{name}"] = to_integers(nested_column(snapshots, side, "stats", name))
+            features[f"{side}_{name}"] = to_integers(nested_column(snapshots.table, side, "stats", name))
     return features
+
+
+def _boards(snapshots: Snapshots) -> Columns:
+    own, enemy = _board_features(snapshots.board), _board_features(snapshots.enemy_board)
+    return _prefixed("player", own) | _prefixed("opponent", enemy)
 
 
 def _board_features(minions: Cards) -> Columns:
@@ -138,7 +132,8 @@ def _aggregates(minions: Cards, stat: int) -> Columns:
     return {name: np.where(count > 0, aggregate, 0) for name, aggregate in aggregates.items()}
 
 
-def _hand_features(hand: Cards, mana: np.ndarray) -> Columns:
+def _hand(snapshots: Snapshots) -> Columns:
+    hand, mana = snapshots.hand, snapshots["player_crystals_current"]
     is_minion = hand.stats[:, TYPE] == MINION
     return {
         "hand_minions": hand.sum_per_snapshot(is_minion),
@@ -152,7 +147,8 @@ def _hand_features(hand: Cards, mana: np.ndarray) -> Columns:
     }
 
 
-def _move_features(hand: Cards, board: Cards, enemy_board: Cards, features: Columns) -> Columns:
+def _moves(snapshots: Snapshots) -> Columns:
+    hand, board, enemy_board, features = snapshots.hand, snapshots.board, snapshots.enemy_board, snapshots.columns
     mana = features["player_crystals_current"]
     next_mana = (features["player_crystals_all"] + 1).clip(max=10)
     attackers = board.where(board.has("can_attack"))
@@ -182,7 +178,8 @@ def _weapon_attack(features: Columns, side: str) -> np.ndarray:
     return np.where(features[f"{side}_weapon_durability"] > 0, features[f"{side}_attack"], 0)
 
 
-def _difference_features(features: Columns) -> Columns:
+def _differences(snapshots: Snapshots) -> Columns:
+    features = snapshots.columns
     health = features["player_hp"] + features["player_armor"]
     enemy_health = features["opponent_hp"] + features["opponent_armor"]
     leads = {f"{name}_lead": features[f"player_{name}"] - features[f"opponent_{name}"] for name in LEAD_FEATURES}
@@ -199,6 +196,15 @@ def _difference_features(features: Columns) -> Columns:
         "cards_lead": leads["hand_count_lead"] + leads["played_minions_count_lead"],
         "race_lead": np.log1p(turns_to_lose) - np.log1p(turns_to_win),
     }
+
+
+def _extras(snapshots: Snapshots) -> Columns:
+    own, enemy = (_prefixed(side, extras.features(snapshots.table, side)) for side in SIDES)
+    return own | enemy
+
+
+# Each may use those before it.
+BUILT_IN: tuple[Feature, ...] = (_game_statistics, _boards, _hand, _moves, _differences, _extras, standing.features)
 
 
 def _turn_signature(cards: Cards, features: Columns) -> pa.Array:

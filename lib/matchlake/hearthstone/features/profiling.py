@@ -1,6 +1,6 @@
 """Profiles of feature rows: the counts that shift checks compare, and that a model's vocabulary is chosen from."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.hearthstone.features import own
 from matchlake.hearthstone.features.arrays import to_matrix
 from matchlake.hearthstone.features.cards import (
     ATTACK,
@@ -23,7 +24,12 @@ from matchlake.hearthstone.features.cards import (
 )
 from matchlake.hearthstone.features.encoder import HERO_COLUMNS, FeatureEncoder
 from matchlake.hearthstone.features.extraction import NUMERIC
-from matchlake.quality.profile import GAME_ID, Profile, counts, item_counts, of_kind, profile
+from matchlake.hearthstone.features.from_snapshots import map_features
+from matchlake.hearthstone.features.own import OwnFeature
+from matchlake.lake.lake import Lake
+from matchlake.lake.tables.batches import map_batches
+from matchlake.quality import profile
+from matchlake.quality.profile import GAME_ID, Profile, counts, item_counts, of_kind
 
 # Without game ids, this many rows count as one game. A game gives about 43; long games weigh more than short ones.
 ROWS_PER_GAME = 50
@@ -39,17 +45,29 @@ MAX_HEROES = 32
 MAX_EXTRAS = 60
 
 
-def profile_of(features: DataFrame, rows: int, known: Collection[str] | None = None) -> Profile:
+def profile_of(
+    lake: Lake,
+    features: DataFrame,
+    rows: int,
+    known: Collection[str] | None = None,
+    own_features: Sequence[OwnFeature] = (),
+) -> Profile:
     """Count the cards, heroes, games and feature values in about `rows` rows of `hearthstone.features`.
 
     Given the `known` cards, it also counts the rows that have any other.
     """
     sampling_interval = max(rows // FEATURE_SAMPLE_ROWS, 1)
     is_sampled = F.pmod(F.xxhash64("gamestate_id"), F.lit(sampling_interval)) == 0
-    count = partial(count_batch, known=known, sample_weight=sampling_interval)
-    return profile(
-        features, count, [*CARD_COLUMNS, "extra_names", "game_id", *NUMERIC], [is_sampled.alias("is_sampled")]
-    )
+    count = partial(profile.subtotals, count=partial(count_batch, known=known, sample_weight=sampling_interval))
+    stored = [*CARD_COLUMNS, "extra_names", "game_id", *NUMERIC]
+    counted = map_batches(features, stored, [is_sampled.alias("is_sampled")], count, profile.SCHEMA)
+    if own_features:
+        count_own = partial(_count_own, names=own.column_names(own_features), weight=sampling_interval)
+        count = partial(profile.subtotals, count=count_own)
+        counted = counted.union(
+            map_features(lake, features.where(is_sampled), own_features, [], [], count, profile.SCHEMA)
+        )
+    return profile.summed(counted)
 
 
 def variant_stats(variant: int) -> list[int]:
@@ -57,7 +75,7 @@ def variant_stats(variant: int) -> list[int]:
     return np.array([variant], np.int64).view(STAT_TYPE).tolist()
 
 
-def fit_encoder(training: Profile) -> FeatureEncoder:
+def fit_encoder(training: Profile, own_features: Sequence[OwnFeature] = ()) -> FeatureEncoder:
     """Choose a model's vocabulary, heroes and card columns from the profile of its training rows."""
     usual_variants = _usual_variants(training)
     vocabulary = list(usual_variants.index)
@@ -71,6 +89,7 @@ def fit_encoder(training: Profile) -> FeatureEncoder:
         attributes=[variant_stats(variant) for variant in usual_variants],
         card_columns=sorted([ZONES.index(zone), index_of[name]] for zone, name in commonest_cards),
         extras=sorted(of_kind(training, "extra", "item").nlargest(MAX_EXTRAS).index),
+        own_features=list(own_features),
     )
 
 
@@ -103,6 +122,14 @@ def count_batch(batch: pa.RecordBatch, known: Collection[str] | None, sample_wei
     values = to_matrix(batch.select(CONTINUOUS_FEATURES).filter(batch["is_sampled"]))
     yield _histograms(values, sample_weight)
     yield counts("sum", sample_weight * values.sum(axis=0, dtype=float), item=CONTINUOUS_FEATURES)
+
+
+def _count_own(batch: pa.RecordBatch, names: list[str], weight: int) -> Iterator[pa.Table]:
+    """Her features have any unit, so each bin is about 3% wider than the one before."""
+    for name, values in zip(names, own.values_in(batch).T, strict=True):
+        bins, bin_counts = np.unique(np.rint(32 * np.arcsinh(values * 1e9)).astype(np.int64), return_counts=True)
+        yield counts("histogram", weight * bin_counts, item=name, variant=bins)
+        yield counts("sum", weight * values.sum(), item=name)
 
 
 def _histograms(values: np.ndarray, weight: int) -> pa.Table:

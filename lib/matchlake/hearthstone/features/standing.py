@@ -7,6 +7,7 @@ shares what is learnt of cards, mana and minions.
 import numpy as np
 
 from matchlake.hearthstone.features.arrays import Columns
+from matchlake.hearthstone.features.batch import Snapshots
 
 # The logistic member relies on these most.
 KEY_FEATURES = (
@@ -25,7 +26,7 @@ SECRET_STATS = 7
 SECRET_HEALTH = 8
 
 
-def features(known: Columns) -> Columns:
+def features(known: Snapshots) -> Columns:
     """From the features of the board, the hand and the extras."""
 
     def lead(name: str) -> np.ndarray:

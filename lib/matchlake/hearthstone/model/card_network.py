@@ -7,6 +7,8 @@ The weights hold one network for each fold, trained without that fold. Alone, ea
 averaged, they are the model.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -35,6 +37,20 @@ Weights = dict[str, np.ndarray]
 CARD_WEIGHTS = ("attributes", "identities")
 # The dense layers. Their first axis is the network.
 DENSE_WEIGHTS = ("context", "sets", "bias", "deeper", "deeper_bias", "output", "skip")
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    card_width: int = 16
+    first_width: int = 64
+    second_width: int = 32
+    steps: int = 2000
+    batch_size: int = 1024
+    learning_rate: float = 0.005
+    weight_decay: float = 0.3
+    # How often a card's name, or a snapshot's heroes and extras, are masked: a new one is then an ordinary input.
+    card_dropout: float = 0.3
+    hero_dropout: float = 0.15
 
 
 def card_attributes(stats: np.ndarray) -> np.ndarray:

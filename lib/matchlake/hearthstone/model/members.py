@@ -9,9 +9,10 @@ from scipy import special
 
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
-from matchlake.hearthstone.model import card_network
+from matchlake.hearthstone.model import card_network, classifiers
 from matchlake.hearthstone.model.transforms import ColumnTransform, arcsinh_scale, lateness
 from matchlake.lake.models.registry import unpack
+from matchlake.lake.plugins import Part
 
 # From a matrix, or from an encoder and its snapshots, to one prediction for each row.
 Predictor = Callable[..., np.ndarray]
@@ -22,12 +23,14 @@ class Engine:
     """How one kind of member is stored and served."""
 
     extension: str
-    # From one shard's stored weights to its predictor. It imports its own library: a model needs only those it uses.
-    load: Callable[[bytes], Predictor]
+    # From one shard's stored weights, and a user's member's part, to its predictor.
+    load: Callable[..., Predictor]
     # From the shards' predictions to the member's logits.
     combine: Callable[[list[np.ndarray]], np.ndarray]
     # Whether the predictor takes the dense matrix, or else the encoder and the snapshots.
     reads_matrix: bool = True
+    # What `load` imports: a model needs only the libraries that it uses.
+    libraries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Member:
     importance: list[float] = field(default_factory=list, repr=False)
     # Added to the logit for each of the player's secrets.
     secret_bonus: float = 0.0
+    # If it is a user's own.
+    part: Part | None = None
 
     def logits(self, encoder: FeatureEncoder, snapshots: EncodedSnapshots, matrix: np.ndarray) -> np.ndarray:
         """Predict for snapshots. `matrix` is their dense matrix, which the caller builds once for all members."""
@@ -58,14 +63,17 @@ class Member:
         """Predict from a matrix alone, which every engine but the card network can."""
         return self._predict(self.transform.apply(matrix))
 
+    def predictors(self) -> list[Predictor]:
+        """One for each shard."""
+        return [_cached_predictor(self.engine, shard, self.part) for shard in self.weights]
+
     def _predict(self, *inputs: object) -> np.ndarray:
-        predictors = [_cached_predictor(self.engine, shard) for shard in self.weights]
-        return ENGINES[self.engine].combine([predict(*inputs) for predict in predictors])
+        return ENGINES[self.engine].combine([predict(*inputs) for predict in self.predictors()])
 
 
 @lru_cache(maxsize=64)
-def _cached_predictor(engine: str, weights: bytes) -> Predictor:
-    return ENGINES[engine].load(weights)
+def _cached_predictor(engine: str, weights: bytes, part: Part | None) -> Predictor:
+    return ENGINES[engine].load(weights, part) if part else ENGINES[engine].load(weights)
 
 
 def _load_lightgbm(weights: bytes) -> Predictor:
@@ -128,10 +136,11 @@ def _logit_of_mean_probability(probabilities: list[np.ndarray]) -> np.ndarray:
 
 
 ENGINES = {
-    "lightgbm": Engine("txt", _load_lightgbm, _mean_logit),
-    "xgboost": Engine("ubj", _load_xgboost, _mean_logit),
-    "forest": Engine("treelite", _load_forest, _logit_of_mean_probability),
+    "lightgbm": Engine("txt", _load_lightgbm, _mean_logit, libraries=("lightgbm",)),
+    "xgboost": Engine("ubj", _load_xgboost, _mean_logit, libraries=("xgboost",)),
+    "forest": Engine("treelite", _load_forest, _logit_of_mean_probability, libraries=("treelite",)),
     "linear": Engine("npz", _load_linear, _mean_logit),
     "logistic": Engine("npz", _load_logistic, _mean_logit),
     "card_network": Engine("npz", _load_card_network, _mean_logit, reads_matrix=False),
+    "skops": Engine("skops", classifiers.load, _logit_of_mean_probability, libraries=("skops", "sklearn")),
 }

@@ -21,12 +21,16 @@ class ColumnTransform:
         return (matrix - np.array(self.mean, np.float32)) / np.array(self.scale, np.float32)
 
     def select(self, outputs: np.ndarray) -> "ColumnTransform":
-        """The transform that gives only these of this one's output columns. This one must select and standardise."""
-        return ColumnTransform(
-            columns=np.array(self.columns)[outputs].tolist(),
-            mean=np.array(self.mean)[outputs].tolist(),
-            scale=np.array(self.scale)[outputs].tolist(),
-        )
+        """The transform that gives only these of this one's output columns."""
+
+        def chosen(values: list | None) -> list | None:
+            return None if values is None else np.array(values)[outputs].tolist()
+
+        return ColumnTransform(chosen(self.columns) or outputs.tolist(), chosen(self.mean), chosen(self.scale))
+
+    def most_important(self, importance: np.ndarray, count: int) -> "ColumnTransform":
+        """The same for the output columns of the greatest importance."""
+        return self.select(np.sort(np.argsort(-importance, kind="stable")[:count]))
 
 
 def arcsinh_scale(values: np.ndarray) -> np.ndarray:

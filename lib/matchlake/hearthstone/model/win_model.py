@@ -10,12 +10,15 @@ from scipy import special
 from matchlake.hearthstone.features import extraction
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder, Imputation
+from matchlake.hearthstone.model import own_features
 from matchlake.hearthstone.model.members import ENGINES, Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.plugins import Part, Plugins
 
 STRUCTURE_FILE = "structure.json"
+ENCODER_FIELDS = ("features", "heroes", "vocabulary", "attributes", "card_columns", "extras")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,12 @@ class WinModel:
     members: dict[str, Member]
     # A snapshot with an unseen card takes the route `unseen`, any other the route `known`.
     routes: dict[str, Route]
+
+    @property
+    def parts(self) -> list[Part]:
+        """The user's own features and members that it cannot predict without."""
+        of_members = [self.members[name].part for name in _used_members(self.routes)]
+        return list(dict.fromkeys(filter(None, [*(own.part for own in self.encoder.own_features), *of_members])))
 
     def predict(self, snapshots: EncodedSnapshots) -> np.ndarray:
         """Each snapshot's win probability."""
@@ -66,7 +75,7 @@ class WinModel:
         for member in self.members.values():
             files.update(zip(_weight_file_names(member), member.weights, strict=True))
         structure = {
-            "space": asdict(self.encoder),
+            "space": {name: getattr(self.encoder, name) for name in ENCODER_FIELDS},
             "members": [_member_to_json(member) for member in self.members.values()],
             "routes": {name: _route_to_json(route) for name, route in self.routes.items()},
         }
@@ -74,18 +83,17 @@ class WinModel:
         return files
 
     @classmethod
-    def load(cls, stored: StoredModel) -> "WinModel":
-        """Read back what `files` gave."""
+    def load(cls, stored: StoredModel, plugins: Plugins) -> "WinModel":
+        """Read back what `files` gave, but for any members that no route uses."""
         structure = json.loads((stored.folder / STRUCTURE_FILE).read())
         if lacking := set(structure["space"]["features"]) - set(extraction.NUMERIC):
             raise MatchlakeError(
                 f"model {stored.id} needs the feature {lacking.pop()}, which this version lacks; train anew"
             )
-        return cls(
-            encoder=FeatureEncoder(**structure["space"]),
-            members={entry["name"]: _member_from_json(entry, stored) for entry in structure["members"]},
-            routes={name: _route_from_json(entry) for name, entry in structure["routes"].items()},
-        )
+        routes = {name: _route_from_json(entry) for name, entry in structure["routes"].items()}
+        encoder = FeatureEncoder(**structure["space"], own_features=own_features.load(stored, plugins))
+        used = [entry for entry in structure["members"] if entry["name"] in _used_members(routes)]
+        return cls(encoder, {entry["name"]: _member_from_json(entry, stored, plugins) for entry in used}, routes)
 
 
 def member_logits(members: list[Member], encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
@@ -95,6 +103,10 @@ def member_logits(members: list[Member], encoder: FeatureEncoder, snapshots: Enc
         matrix = encoder.matrix(chunk)
         chunk_logits.append(np.column_stack([member.logits(encoder, chunk, matrix) for member in members]))
     return np.concatenate(chunk_logits).astype(np.float32)
+
+
+def _used_members(routes: dict[str, Route]) -> list[str]:
+    return [name for route in routes.values() for name in [*route.members, route.second_layer] if name]
 
 
 def _weight_file_names(member: Member) -> list[str]:
@@ -112,10 +124,11 @@ def _member_to_json(member: Member) -> dict[str, Any]:
         "view": asdict(member.transform),
         "importance": member.importance,
         "secret_bonus": member.secret_bonus,
+        "part": member.part and member.part.record,
     }
 
 
-def _member_from_json(entry: dict[str, Any], stored: StoredModel) -> Member:
+def _member_from_json(entry: dict[str, Any], stored: StoredModel, plugins: Plugins) -> Member:
     return Member(
         name=entry["name"],
         engine=entry["engine"],
@@ -125,6 +138,7 @@ def _member_from_json(entry: dict[str, Any], stored: StoredModel) -> Member:
         transform=ColumnTransform(**entry["view"]),
         importance=entry["importance"],
         secret_bonus=entry.get("secret_bonus", 0.0),
+        part=plugins.needed(entry["part"], stored.id) if entry.get("part") else None,
     )
 
 

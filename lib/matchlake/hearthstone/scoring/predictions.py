@@ -9,12 +9,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.analysis import shift
+from matchlake.hearthstone.features.from_snapshots import map_features
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import FEATURES, ID, PREDICTIONS, SNAPSHOTS
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
-from matchlake.lake.tables.batches import map_batches, regroup
+from matchlake.lake.tables.batches import regroup
 from matchlake.quality import profile, suites
 
 log = logging.getLogger(__name__)
@@ -28,9 +29,9 @@ class Unscored:
     count: int
 
 
-def predict(features: DataFrame, stored: StoredModel) -> DataFrame:
+def predict(lake: Lake, features: DataFrame, stored: StoredModel) -> DataFrame:
     """Rows of `hearthstone.predictions` for rows of `hearthstone.features`."""
-    model = WinModel.load(stored)
+    model = WinModel.load(stored, lake.plugins)
     broadcast = features.sparkSession.sparkContext.broadcast(model)
 
     def predict_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -40,7 +41,8 @@ def predict(features: DataFrame, stored: StoredModel) -> DataFrame:
             yield pa.record_batch({name: batch[name] for name in FEATURES.key} | scores)
 
     schema = f"dataset string, {ID} long, win_probability double, has_unseen_cards boolean"
-    scored = map_batches(features, model.encoder.input_columns, FEATURES.key, predict_batches, schema)
+    own, columns = model.encoder.own_features, model.encoder.input_columns
+    scored = map_features(lake, features, own, columns, FEATURES.key, predict_batches, schema)
     route = F.when(F.col("has_unseen_cards"), "unseen").otherwise("known")
     return scored.withColumns({"route": route, "model_id": F.lit(stored.id)})
 
@@ -66,7 +68,7 @@ def score_unscored(lake: Lake, dataset: str, model: StoredModel) -> int:
     if not pending:
         return 0
     log.info("Scoring %s snapshots", f"{pending.count:,}")
-    lake.writer(PREDICTIONS).append(predict(pending.features, model))
+    lake.writer(PREDICTIONS).append(predict(lake, pending.features, model))
     return pending.count
 
 
@@ -74,10 +76,11 @@ def score(lake: Lake, dataset: str, model: StoredModel, suite: suites.Suite, fai
     """Check the dataset against the model's training data, then score what is due."""
     total = lake.require(SNAPSHOTS, [dataset])[dataset]
     lake.run.details["model_id"] = model.id
+    own = WinModel.load(model, lake.plugins).encoder.own_features
     features = lake.scan(FEATURES, addresses=True, dataset=dataset)
     log.info("Checking %s snapshots against the model's training data", f"{total:,}")
     with suites.preloading(lake):
-        check = shift.check(lake, dataset, features, total, profile.of_model(model), suite, fail_on_shift)
+        check = shift.check(lake, dataset, features, total, profile.of_model(model), own, suite, fail_on_shift)
     count = lake.run.details["scored"] = score_unscored(lake, dataset, model)
     earlier = f" ({total - count:,} had been already)" if total > count else ""
     text = f"{check.text}\n{dataset}: scored {count:,} snapshots with model {model.id}{earlier}"

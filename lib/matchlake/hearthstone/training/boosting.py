@@ -18,6 +18,7 @@ from matchlake.lake.spark import cluster, jars, session
 EXAMPLES_SCHEMA = "features array<float>, label double"
 SYNAPSEML_PACKAGE = "com.microsoft.azure.synapse.ml.lightgbm"
 ROWS_PER_TASK = 20_000
+DEFAULT_ITERATIONS = 100
 DEFAULT_MIN_DATA_IN_LEAF = 20
 
 
@@ -40,6 +41,7 @@ def examples(matrix: np.ndarray, labels: np.ndarray) -> pa.RecordBatch:
 
 def fit(rows: DataFrame, row_count: int, parameters: Parameters, seed: int) -> FitResult:
     """Fit LightGBM to about `row_count` rows of EXAMPLES_SCHEMA. `parameters` are its own, by their main names."""
+    parameters = {"num_iterations": DEFAULT_ITERATIONS} | parameters
     return FITTERS[engine(rows.sparkSession)](rows, row_count, parameters, seed)
 
 

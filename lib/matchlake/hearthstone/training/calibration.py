@@ -15,6 +15,7 @@ from matchlake.hearthstone.training import blending
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.validation import binning, metrics
 from matchlake.hearthstone.validation.splits import NEWEST_FOLD
+from matchlake.quality.observer import Outcomes
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class Validation:
     routes: dict[str, Route]
     metrics: pd.DataFrame
     curves: pd.DataFrame
+    outcomes: Outcomes
 
 
 def validate(
@@ -76,6 +78,7 @@ def validate(
         routes={"known": known_route, "unseen": unseen_route},
         metrics=pd.concat(tables + unseen_tables, ignore_index=True),
         curves=metrics.curves(bins),
+        outcomes=binning.outcomes_of(bins[bins.slice == "all"]),
     )
 
 

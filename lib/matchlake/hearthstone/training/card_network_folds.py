@@ -11,10 +11,11 @@ import numpy as np
 
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
-from matchlake.hearthstone.model.card_network import Weights
+from matchlake.hearthstone.model.card_network import Hyperparameters, Weights
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.training.blending import log_losses
+from matchlake.hearthstone.training.fitting import MemberSpec
 from matchlake.hearthstone.training.sample import Sample
 from matchlake.lake.models.registry import pack
 
@@ -27,7 +28,7 @@ MAX_COMPARISON_ROWS = 30_000
 
 
 def fit_card_networks(
-    sample: Sample, batch: LabelledBatch, holdout: LabelledBatch, folds: Sequence[int], seed: int
+    spec: MemberSpec, sample: Sample, batch: LabelledBatch, holdout: LabelledBatch, folds: Sequence[int], seed: int
 ) -> tuple[Member, dict[int, Member]]:
     """Train on `batch`. Returns the member to ship, and for each fold the network that did not see it."""
     from matchlake.hearthstone.training import card_network_keras  # TensorFlow is slow to import.
@@ -37,9 +38,10 @@ def fit_card_networks(
     is_held_out = np.column_stack([batch.is_in_fold(fold) for fold in folds])
     runs = []
     losses = []
-    for steps in _step_counts(len(batch), sample.population):
+    given_steps = spec.parameters.get("steps")
+    for steps in [given_steps] if given_steps else _step_counts(len(batch), sample.population):
         log.info("Fitting the card network on %s rows for %d steps, by Keras", f"{len(batch):,}", steps)
-        hyperparameters = card_network_keras.Hyperparameters(steps=steps)
+        hyperparameters = Hyperparameters(**spec.parameters | {"steps": steps})
         weights, _ = card_network_keras.train(
             sample.encoder, batch.snapshots, targets, is_held_out, hyperparameters, seed
         )
@@ -53,9 +55,9 @@ def fit_card_networks(
     for fold in folds:
         # No fold has a say in the run that it is judged by.
         best_for_other_folds = runs[by_run[:, ~comparison_rows.is_in_fold(fold)].sum(axis=1).argmin()]
-        by_fold[fold] = _member(card_network.select_networks(best_for_other_folds, fold), rows=0)
+        by_fold[fold] = _member(spec.name, card_network.select_networks(best_for_other_folds, fold), rows=0)
     shipped = card_network.select_networks(runs[by_run.sum(axis=1).argmin()], 0, len(sample.shares))
-    return _member(shipped, rows=len(batch)), by_fold
+    return _member(spec.name, shipped, rows=len(batch)), by_fold
 
 
 def _step_counts(rows: int, population: int) -> list[int]:
@@ -72,5 +74,5 @@ def _out_of_fold_losses(weights: Weights, encoder: FeatureEncoder, batch: Labell
     return log_losses(logits, batch.labels)
 
 
-def _member(weights: Weights, rows: int) -> Member:
-    return Member(name="card_network", engine="card_network", trained_by="Keras", rows=rows, weights=[pack(weights)])
+def _member(name: str, weights: Weights, rows: int) -> Member:
+    return Member(name=name, engine="card_network", trained_by="Keras", rows=rows, weights=[pack(weights)])

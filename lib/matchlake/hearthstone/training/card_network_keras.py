@@ -1,7 +1,6 @@
 """Trains the card network, on the driver. `model/card_network.py` describes it, and serves it without Keras."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from matchlake.hearthstone.features.cards import ZONES
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
-from matchlake.hearthstone.model.card_network import Weights
+from matchlake.hearthstone.model.card_network import Hyperparameters, Weights
 from matchlake.hearthstone.model.transforms import arcsinh_scale
 from matchlake.lake.models.networks import adamw, fit, keras, named_weights, tf
 
@@ -18,20 +17,6 @@ ops = keras.ops
 Inputs = dict[str, np.ndarray]
 # The context's mean and scale are estimated from this many rows.
 SCALING_ROWS = 50_000
-
-
-@dataclass(frozen=True)
-class Hyperparameters:
-    card_width: int = 16
-    first_width: int = 64
-    second_width: int = 32
-    steps: int = 2000
-    batch_size: int = 1024
-    learning_rate: float = 0.005
-    weight_decay: float = 0.3
-    # How often a card's name, or a snapshot's heroes and extras, are masked: a new one is then an ordinary input.
-    card_dropout: float = 0.3
-    hero_dropout: float = 0.15
 
 
 class CardNetworks(keras.Model):

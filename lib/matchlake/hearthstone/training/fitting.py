@@ -1,6 +1,7 @@
 """Fits an ensemble's members to subsets of the sample: many at once in tasks, or one across the executors."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,8 +14,9 @@ from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.hearthstone.training import boosting
 from matchlake.hearthstone.training.batches import LabelledBatch
-from matchlake.hearthstone.training.learners import LEARNERS, FitResult, Parameters, require_both_outcomes
+from matchlake.hearthstone.training.learners import FitResult, Learner, Parameters, require_both_outcomes
 from matchlake.hearthstone.training.sample import Sample, Subset
+from matchlake.lake.errors import UsageError
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +26,7 @@ class MemberSpec:
     """A member that is yet to be fitted."""
 
     name: str
-    # A key of LEARNERS.
-    engine: str
+    learner: Learner
     parameters: Parameters
     transform: ColumnTransform = field(default_factory=ColumnTransform)
 
@@ -40,19 +41,22 @@ class MemberSpec:
     def fit(self, batch: LabelledBatch, encoder: FeatureEncoder, seed: int, fold: int | None = None) -> FitResult:
         """Fit it to one batch, in this process. `fold` is the one that the batch leaves out, if any."""
         require_both_outcomes(batch.labels)
-        return LEARNERS[self.engine](self.inputs(batch, encoder), batch.targets(fold), self.parameters, seed)
+        assert self.learner.fit
+        targets = batch.targets(fold) if self.learner.takes_soft_targets else batch.labels
+        return self.learner.fit(self.inputs(batch, encoder), targets, self.parameters, seed)
 
     def to_member(self, shards: list[FitResult], trained_by: str = "pandas UDF") -> Member:
         """The member that averages these fits."""
         importance_shares = [shard.importance / max(shard.importance.sum(), 1e-12) for shard in shards]
         return Member(
             name=self.name,
-            engine=self.engine,
+            engine=self.learner.engine,
             trained_by=trained_by,
             rows=sum(shard.rows for shard in shards),
             weights=[shard.weights for shard in shards],
             transform=self.transform,
             importance=np.mean(importance_shares, axis=0).tolist(),
+            part=self.learner.part,
         )
 
 
@@ -64,6 +68,18 @@ class FitJob:
     shards: list[Subset]
     # The fold that they leave out.
     fold: int | None = None
+
+
+def matching_columns(encoder: FeatureEncoder, patterns: list[str]) -> list[int]:
+    """The columns of the dense matrix that have one of these names, in which `*` stands for anything."""
+    columns: set[int] = set()
+    for pattern in patterns:
+        expression = re.compile(".*".join(map(re.escape, pattern.split("*"))))
+        matches = [index for index, name in enumerate(encoder.matrix_columns) if expression.fullmatch(name)]
+        if not matches:
+            raise UsageError(f"the recipe names the column {pattern!r}, and there is none; see ops.importances")
+        columns.update(matches)
+    return sorted(columns)
 
 
 def fit_in_tasks[Key](sample: Sample, jobs: Mapping[Key, FitJob], seed: int) -> dict[Key, Member]:

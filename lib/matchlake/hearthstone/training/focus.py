@@ -16,6 +16,7 @@ from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.training.stack import FOLDS, logistic_spec
 from matchlake.hearthstone.validation import splits
 from matchlake.hearthstone.validation.survey import Survey
+from matchlake.lake.lake import Lake
 from matchlake.quality.sequential import Mean
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ RATIOS = (0, 0.25, 1, 4)
 TRIAL_ROWS = 30_000
 
 
-def keep_what_helps(labelled: DataFrame, focus: str, found: Survey, seed: int) -> DataFrame:
+def keep_what_helps(lake: Lake, labelled: DataFrame, focus: str, found: Survey, seed: int) -> DataFrame:
     """The dataset's rows, and as many of the others as lower its log loss by more than a standard error."""
     own = found.rows[focus]
     others = sum(found.rows.values()) - own
@@ -39,8 +40,8 @@ def keep_what_helps(labelled: DataFrame, focus: str, found: Survey, seed: int) -
     candidates = labelled.where(_is_kept(focus, shares[-1], seed))
     rows, count = splits.split(candidates, splits.FOLD_SHARES, "games", seed, found.by_matchup)
     max_rows = round(count * min(TRIAL_ROWS / own, 1))
-    encoder = fit_encoder(profile_of(rows.where(F.col("sample_key") < max_rows / count), max_rows))
-    sample = Sample.draw(encoder, rows, count, max_rows, splits.FOLD_SHARES)
+    encoder = fit_encoder(profile_of(lake, rows.where(F.col("sample_key") < max_rows / count), max_rows))
+    sample = Sample.draw(lake, encoder, rows, count, max_rows, splits.FOLD_SHARES)
     try:
         fractions = [share / shares[-1] for share in shares]
         predict = partial(_predict_fold, encoder=encoder, focus=focus, fractions=fractions, sampled=sample.fraction)

@@ -1,19 +1,25 @@
-"""Learners that fit in one task. Each takes a matrix and labels, and returns weights in an open format."""
+"""The built-in learners. A fit takes a matrix and labels, in one task, and returns weights in an open format."""
 
+import re
 import warnings
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from matchlake.hearthstone.model.card_network import Hyperparameters
 from matchlake.hearthstone.training import logistic
-from matchlake.lake.errors import MatchlakeError
+from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.models.registry import pack
+from matchlake.lake.plugins import Part
 
 Parameters = dict[str, Any]
 # Left to itself, LightGBM first times both ways of building its histograms.
 LIGHTGBM_DEFAULTS: Parameters = {"force_col_wise": True}
 L1_SELECTION_ROWS = 30_000
+# No recipe may change these.
+SET_HERE = frozenset({"random_state", "importance_type", "objective"})
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,21 @@ class FitResult:
     rows: int
     # One for each column of the matrix that it was fitted on.
     importance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Learner:
+    """What a recipe's member is fitted by, whether it is built in or a user's own."""
+
+    # The key, in ENGINES, of what serves the result.
+    engine: str
+    # From a matrix, its targets, the settings and a seed. The card network has none: it reads the cards themselves.
+    fit: Callable[[np.ndarray, np.ndarray, Parameters, int], FitResult] | None
+    # Refuses settings that it does not know.
+    check: Callable[[Parameters], None]
+    # Whether a target may lie between 0 and 1.
+    takes_soft_targets: bool = False
+    part: Part | None = None
 
 
 def require_both_outcomes(labels: np.ndarray) -> None:
@@ -67,7 +88,7 @@ def fit_linear(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, s
     with warnings.catch_warnings(action="ignore"):  # Stopping short of convergence is part of the regularisation.
         if "l1" in parameters:
             is_selected = _select_by_l1(inputs, labels, parameters["l1"], seed)
-        model = LogisticRegression(C=parameters["C"], max_iter=60).fit(inputs[:, is_selected], labels)
+        model = LogisticRegression(C=parameters.get("C", 1.0), max_iter=60).fit(inputs[:, is_selected], labels)
 
     standardised_coefficients = np.zeros(len(is_selected), np.float32)
     standardised_coefficients[is_selected] = model.coef_[0]
@@ -98,11 +119,54 @@ def _select_by_l1(inputs: np.ndarray, labels: np.ndarray, inverse_strength: floa
     return has_weight
 
 
-# By the engine that serves the result.
+def _check_lightgbm(settings: Parameters) -> None:
+    """LightGBM passes over a name that it does not know, and over an alias where the main name is set too."""
+    model = fit_lightgbm(np.eye(2, dtype=np.float32), np.arange(2), {"num_iterations": 1}, seed=0).weights.decode()
+    _require_known(
+        settings, set(re.findall(r"^\[(\w+): ", model, re.MULTILINE)) - {"objective"}, "LightGBM's main names"
+    )
+
+
+def _check_xgboost(settings: Parameters) -> None:
+    import xgboost
+
+    _require_known(settings, xgboost.XGBClassifier().get_params().keys() - SET_HERE, "XGBClassifier's")
+
+
+def _check_forest(settings: Parameters) -> None:
+    from sklearn.ensemble import RandomForestClassifier
+
+    names = {*RandomForestClassifier().get_params(), "extra_trees"} - SET_HERE
+    _require_known(settings, names, "RandomForestClassifier's, and extra_trees")
+
+
+def _check_linear(settings: Parameters) -> None:
+    _require_known(settings, ["C", "l1"], "C and l1")
+
+
+def _check_logistic(settings: Parameters) -> None:
+    _require_known(settings, [], "none")
+
+
+def _check_card_network(settings: Parameters) -> None:
+    names = list(vars(Hyperparameters()))
+    _require_known(settings, names, ", ".join(names))
+
+
+def _require_known(settings: Parameters, names: Collection[str], description: str) -> None:
+    for name in settings.keys() - set(names):
+        raise UsageError(f"it has no setting {name!r}; it takes {description}")
+
+
+LIGHTGBM = Learner("lightgbm", fit_lightgbm, _check_lightgbm, takes_soft_targets=True)
+LOGISTIC = Learner("logistic", fit_logistic, _check_logistic, takes_soft_targets=True)
+CARD_NETWORK = Learner("card_network", None, _check_card_network, takes_soft_targets=True)
+FOREST = Learner("forest", fit_forest, _check_forest)
 LEARNERS = {
-    "lightgbm": fit_lightgbm,
-    "xgboost": fit_xgboost,
-    "forest": fit_forest,
-    "linear": fit_linear,
-    "logistic": fit_logistic,
+    "lightgbm": LIGHTGBM,
+    "logistic": LOGISTIC,
+    "card_network": CARD_NETWORK,
+    "forest": FOREST,
+    "xgboost": Learner("xgboost", fit_xgboost, _check_xgboost),
+    "linear": Learner("linear", fit_linear, _check_linear),
 }

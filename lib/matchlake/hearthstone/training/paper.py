@@ -1,4 +1,4 @@
-"""The `paper` recipe: Deja's two-layer stack, and his conservative model for snapshots with unseen cards.
+"""The `two_layers` method: Deja's stack, and his conservative model for snapshots with unseen cards.
 
 The rows are split into A, on which the first layer is tuned and fitted; B, for the second layer; and C, for testing.
 """
@@ -20,10 +20,19 @@ from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.hearthstone.model.win_model import Route, member_logits
 from matchlake.hearthstone.training import boosting, calibration, tuning
 from matchlake.hearthstone.training.batches import LabelledBatch
-from matchlake.hearthstone.training.fitting import FitJob, MemberSpec, fit_across_executors, fit_in_tasks
+from matchlake.hearthstone.training.fitting import (
+    FitJob,
+    MemberSpec,
+    fit_across_executors,
+    fit_in_tasks,
+    matching_columns,
+)
+from matchlake.hearthstone.training.learners import FOREST, LIGHTGBM, Learner
+from matchlake.hearthstone.training.recipe_files import TwoLayers
 from matchlake.hearthstone.training.results import TrainingResult
-from matchlake.hearthstone.training.sample import Sample, Subset
+from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.training.settings import Settings
+from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
 
 log = logging.getLogger(__name__)
@@ -35,51 +44,29 @@ C_PART = 5
 SHARD_ROWS = 200_000
 HOLDOUT_ROWS = 150_000
 MAX_CORRELATION = 0.95
-TOP_FEATURES = 100
 TUNING_TREES = 20
 
-TUNED_MEMBERS = [
-    MemberSpec("random_forest", "forest", {"n_estimators": TUNING_TREES}),
-    MemberSpec("extra_trees", "forest", {"n_estimators": TUNING_TREES, "extra_trees": True}),
-    MemberSpec("xgboost", "xgboost", {"n_estimators": 200, "max_bin": 64}),
-    MemberSpec("lightgbm", "lightgbm", {"num_iterations": 200, "max_bin": 63}),
-    MemberSpec("logistic", "linear", {}),
-]
-# By engine.
-SEARCH_SPACES: dict[str, tuning.SearchSpace] = {
-    "forest": {"min_samples_leaf": (2, 200), "max_features": (0.03, 0.3)},
-    "xgboost": {
-        "learning_rate": (0.02, 0.5),
-        "colsample_bytree": (0.2, 1.0),
-        "subsample": (0.4, 1.0),
-        "max_depth": (2, 12),
-        "min_child_weight": (1.0, 300.0),
-    },
-    "lightgbm": {
-        "learning_rate": (0.02, 0.3),
-        "num_leaves": (4, 1000),
-        "min_data_in_leaf": (5, 500),
-        "feature_fraction": (0.2, 1.0),
-    },
-    "linear": {"l1": (0.003, 1.0), "C": (0.001, 1.0)},
-}
-CONSERVATIVE = MemberSpec(
-    "conservative", "lightgbm", {"num_iterations": 400, "learning_rate": 0.1, "num_leaves": 10, "max_bin": 63}
-)
-SECOND_LAYER = MemberSpec("second_layer", "lightgbm", {"num_iterations": 100, "learning_rate": 0.05, "num_leaves": 8})
 
-
-def train(lake: Lake, sample: Sample, settings: Settings) -> TrainingResult:
+def train(
+    lake: Lake, sample: Sample, settings: Settings, layers: TwoLayers, learners: dict[str, Learner]
+) -> TrainingResult:
     """Prune the columns, tune and fit the first layer, then stack the second on it."""
     log.info("Pruning and scaling columns")
     prune = partial(_prune_and_scale_batch, encoder=sample.encoder)
     (transform,) = sample.run_tasks([(sample.subset(tuning.LARGE_ROWS, A_PARTS), prune)])
-    specs, trials = _tune(sample, transform, settings)
+    specs = {
+        name: MemberSpec(name, learners[name], member.settings, _narrowed(transform, member.columns, sample.encoder))
+        for name, member in layers.members.items()
+        if not member.like
+    }
+    tuned, trials = _tune(sample, specs, layers, settings)
+    first_layer = _fit_first_layer(sample, specs | tuned, layers, settings)
 
     all_of_a = sample.subset(sample.population, A_PARTS)
-    first_layer = _fit_first_layer(sample, specs, all_of_a, settings)
-    conservative = fit_across_executors(sample, replace(CONSERVATIVE, transform=transform), all_of_a, settings.seed)
-    second_layer, validation = _stack_and_validate(lake, sample, first_layer, conservative, settings.seed)
+    conservative_spec = MemberSpec("conservative", LIGHTGBM, layers.conservative, transform)
+    conservative = fit_across_executors(sample, conservative_spec, all_of_a, settings.seed)
+    second_spec = MemberSpec("second_layer", LIGHTGBM, layers.second_layer)
+    second_layer, validation = _stack_and_validate(lake, sample, first_layer, conservative, second_spec, settings.seed)
     return TrainingResult([*first_layer, conservative, second_layer], validation, trials)
 
 
@@ -112,51 +99,73 @@ def _independent_columns(correlation: np.ndarray) -> np.ndarray:
     return np.sort(pivots[np.abs(np.diag(triangle)) > 1e-7])
 
 
-def _tune(sample: Sample, transform: ColumnTransform, settings: Settings) -> tuple[dict[str, MemberSpec], pd.DataFrame]:
-    """Tune each member in a task of its own. Returns the tuned members by name, and the rows for `ops.trials`."""
-    column_count = len(transform.columns or [])
-    log.info("Tuning five members on the %d columns that remain, %d trials each", column_count, settings.trials)
+def _narrowed(transform: ColumnTransform, patterns: list[str] | None, encoder: FeatureEncoder) -> ColumnTransform:
+    if not patterns:
+        return transform
+    outputs = np.flatnonzero(np.isin(transform.columns or [], matching_columns(encoder, patterns)))
+    if not len(outputs):
+        raise UsageError(f"none of the columns {', '.join(patterns)} is left after pruning; name more")
+    return transform.select(outputs)
+
+
+def _tune(
+    sample: Sample, specs: dict[str, MemberSpec], layers: TwoLayers, settings: Settings
+) -> tuple[dict[str, MemberSpec], pd.DataFrame]:
+    """Tune each member that has a search, in a task of its own. Returns them by name, and the rows for `ops.trials`."""
     subset = sample.subset(tuning.LARGE_ROWS * 4 // 3, A_PARTS)  # A quarter goes to validation.
     tasks = []
-    for spec in TUNED_MEMBERS:
-        tune = partial(
-            tuning.tune,
-            spec=replace(spec, transform=transform),
-            search_space=SEARCH_SPACES[spec.engine],
-            encoder=sample.encoder,
-            settings=settings,
-        )
-        tasks.append((subset, tune))
-    specs = {}
-    trials = []
-    for tuned_spec, member_trials in sample.run_tasks(tasks):
-        specs[tuned_spec.name] = tuned_spec
+    for name, spec in specs.items():
+        if search_space := layers.members[name].search:
+            trial_spec = spec.with_parameters({"n_estimators": TUNING_TREES}) if spec.learner == FOREST else spec
+            tune = partial(tuning.tune, spec=trial_spec, search_space=search_space, encoder=sample.encoder)
+            tasks.append((subset, partial(tune, settings=settings)))
+    if not tasks:
+        return {}, pd.DataFrame()
+    log.info("Tuning %d member(s), %d trials each", len(tasks), settings.trials)
+    tuned, trials = {}, []
+    for name, parameters, member_trials in sample.run_tasks(tasks):
+        tuned[name] = specs[name].with_parameters(parameters)
         trials += member_trials
-    return specs, pd.DataFrame(trials)
+    return tuned, pd.DataFrame(trials)
 
 
-def _fit_first_layer(sample: Sample, specs: dict[str, MemberSpec], subset: Subset, settings: Settings) -> list[Member]:
-    """The five tuned members, and a second random forest on the columns that the first relied on most."""
-    shards = subset.shards(math.ceil(sample.size(subset) / SHARD_ROWS))
-    trees_per_shard = {"n_estimators": math.ceil(settings.trees / len(shards))}
-    random_forest = specs["random_forest"].with_parameters(trees_per_shard)
-    extra_trees = specs["extra_trees"].with_parameters(trees_per_shard)
+def _fit_first_layer(
+    sample: Sample, specs: dict[str, MemberSpec], layers: TwoLayers, settings: Settings
+) -> list[Member]:
+    """These members; then each that is `like` one of them, on the columns that the other relied on most."""
+    members = _fit_on_a(sample, specs, layers, settings)
+    alike = {}
+    for name, member in layers.members.items():
+        if member.like and member.top_columns:
+            other, importance = specs[member.like], np.array(members[member.like].importance)
+            transform = other.transform.most_important(importance, member.top_columns)
+            transform = _narrowed(transform, member.columns, sample.encoder)
+            alike[name] = replace(other, name=name, transform=transform).with_parameters(member.settings)
+    members |= _fit_on_a(sample, alike, layers, settings)
+    return [members[name] for name in layers.members]
 
-    log.info("Fitting the forests, XGBoost and the logistic regression on A, in %d shard(s) each", len(shards))
-    sharded = [random_forest, extra_trees, specs["xgboost"], specs["logistic"]]
-    members = fit_in_tasks(sample, {spec.name: FitJob(spec, shards) for spec in sharded}, settings.seed)
 
-    log.info("Fitting a second forest on the first's %d most important columns", TOP_FEATURES)
-    top_columns = np.sort(np.argsort(members["random_forest"].importance)[-TOP_FEATURES:])
-    top_transform = random_forest.transform.select(top_columns)
-    top_forest = replace(random_forest, name="top_features_forest", transform=top_transform)
-    members |= fit_in_tasks(sample, {top_forest.name: FitJob(top_forest, shards)}, settings.seed)
-
-    return [*members.values(), fit_across_executors(sample, specs["lightgbm"], subset, settings.seed)]
+def _fit_on_a(sample: Sample, specs: dict[str, MemberSpec], layers: TwoLayers, settings: Settings) -> dict[str, Member]:
+    """LightGBM is fitted across the executors, and any other learner once on each shard."""
+    members, jobs = {}, {}
+    for name, spec in specs.items():
+        subset = sample.subset(layers.members[name].rows or sample.population, A_PARTS)
+        shards = subset.shards(math.ceil(sample.size(subset) / SHARD_ROWS))
+        if spec.learner == LIGHTGBM:
+            members[name] = fit_across_executors(sample, spec, subset, settings.seed)
+        elif spec.learner == FOREST:
+            trees = math.ceil(spec.parameters.get("n_estimators", settings.trees) / len(shards))
+            jobs[name] = FitJob(spec.with_parameters({"n_estimators": trees}), shards)
+        else:
+            jobs[name] = FitJob(spec, shards)
+    if jobs:
+        log.info("Fitting %s on A", ", ".join(jobs))
+        members |= fit_in_tasks(sample, jobs, settings.seed)
+    return members
 
 
 def _stack_and_validate(
-    lake: Lake, sample: Sample, first_layer: list[Member], conservative: Member, seed: int
+    lake: Lake, sample: Sample, first_layer: list[Member], conservative: Member, second: MemberSpec, seed: int
 ) -> tuple[Member, calibration.Validation]:
     """Fit the second layer on B, and calibrate both routes on B and C."""
     holdout = sample.collect(sample.subset(HOLDOUT_ROWS, (*B_PARTS, C_PART))).sorted_by_part()
@@ -170,7 +179,7 @@ def _stack_and_validate(
     for part in sorted({*holdout.parts.tolist(), C_PART}):
         is_training = holdout.parts != part
         inputs = first_layer_logits[is_training]
-        second_layer_without[part] = _fit_second_layer(lake, inputs, holdout.labels[is_training], seed)
+        second_layer_without[part] = _fit_second_layer(lake, second, inputs, holdout.labels[is_training], seed)
 
     def stacked_logits(snapshots: EncodedSnapshots, part: int) -> np.ndarray:
         # The known route is given the holdout's snapshots unchanged, so their first layer is computed already.
@@ -179,7 +188,7 @@ def _stack_and_validate(
     def conservative_logits(snapshots: EncodedSnapshots, part: int) -> np.ndarray:
         return member_logits([conservative], sample.encoder, snapshots)
 
-    known_route = Route([member.name for member in first_layer], second_layer=SECOND_LAYER.name)
+    known_route = Route([member.name for member in first_layer], second_layer=second.name)
     validation = calibration.validate(
         sample.encoder,
         holdout,
@@ -191,8 +200,8 @@ def _stack_and_validate(
     return second_layer_without[C_PART], validation
 
 
-def _fit_second_layer(lake: Lake, logits: np.ndarray, labels: np.ndarray, seed: int) -> Member:
+def _fit_second_layer(lake: Lake, spec: MemberSpec, logits: np.ndarray, labels: np.ndarray, seed: int) -> Member:
     # Whole games share a leaf if it is small, and the layer then learns their outcomes.
-    spec = SECOND_LAYER.with_parameters({"min_data_in_leaf": max(5, len(labels) // 100)})
+    spec = replace(spec, parameters={"min_data_in_leaf": max(5, len(labels) // 100)} | spec.parameters)
     examples = lake.to_spark(pa.table(boosting.examples(logits, labels)))
     return spec.to_member([boosting.fit(examples, len(labels), spec.parameters, seed)], boosting.engine(lake.spark))

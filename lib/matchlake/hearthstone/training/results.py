@@ -8,6 +8,7 @@ import pandas as pd
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.training.calibration import Validation
+from matchlake.hearthstone.training.recipes import Recipe
 from matchlake.hearthstone.training.settings import Settings
 from matchlake.hearthstone.validation import metrics
 from matchlake.hearthstone.validation.survey import Survey
@@ -35,11 +36,13 @@ def importances(model: WinModel) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["member", "feature", "importance"])
 
 
-def summarise(model_id: str, validation: Validation, settings: Settings, found: Survey, rows: int) -> Summary:
+def summarise(
+    model_id: str, model: WinModel, validation: Validation, recipe: Recipe, settings: Settings, found: Survey, rows: int
+) -> Summary:
     """The leaderboard: the whole stack, each member alone, and the stack on some parts of the rows."""
     table = validation.metrics
     stack_metrics = table[table.member == "stack"]
-    lines = [f"Model {model_id} ({settings.recipe}), on {_describe_holdout(settings, found)}:"]
+    lines = [f"Model {model_id} ({recipe.name}), on {_describe_holdout(settings, found)}:"]
     lines.append(_line("stack", metrics.headline(stack_metrics)))
 
     members = [name for name in table.member.unique() if name != "stack"]
@@ -56,6 +59,7 @@ def summarise(model_id: str, validation: Validation, settings: Settings, found: 
         lines.append(_line("the newest games", f"{metrics.headline(stack_metrics, 'time', 'newest')}, from older ones"))
     by_dataset = metrics.by_slice(stack_metrics, "dataset")
     lines += [_line(f"dataset {name}", metrics.headline(stack_metrics, "dataset", name)) for name in by_dataset]
+    lines += _own_feature_lines(model)
     details: dict[str, Any] = {"model_id": model_id, "is_leaky": settings.is_leaky, "grouping": found.grouping()}
     if settings.focus and len(found.rows) > 1:
         own = found.rows[settings.focus]
@@ -63,10 +67,20 @@ def summarise(model_id: str, validation: Validation, settings: Settings, found: 
         others = f"the other datasets' {sum(found.rows.values()) - own:,} rows"
         used = f"{rows - own:,} of {others} were used" if rows > own else f"{others.capitalize()} were left out"
         lines.append(f"  {used}, since {'that many' if rows > own else 'none'} helped on {settings.focus}.")
-    elif by_dataset and settings.recipe != "paper":
+    elif by_dataset and recipe.is_blend:
         lines.append("  The other lines pool the datasets. If the model is for one of them, name it with --focus.")
     details |= {"datasets": by_dataset, "newest": metrics.by_slice(stack_metrics, "time").get("newest")}
     return Summary("\n".join(lines), details | metrics.overall(stack_metrics))
+
+
+def _own_feature_lines(model: WinModel) -> list[str]:
+    """Each of the user's features, with its columns' share of each member's importance."""
+    table, lines = importances(model), []
+    for feature in model.encoder.own_features:
+        shares = table[table.feature.isin(feature.columns)].groupby("member", sort=False).importance.sum()
+        uses = ", ".join(f"{share:.1%} in {member}" for member, share in shares.items())
+        lines.append(_line(f"feature {feature.part.name}", f"importance {uses}" if uses else "of no importance"))
+    return lines
 
 
 def _describe_holdout(settings: Settings, found: Survey) -> str:

@@ -12,9 +12,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.features.from_snapshots import map_features
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.validation.splits import NEWEST_FOLD, NEWEST_SHARE, is_ordered
-from matchlake.lake.tables.batches import map_batches
+from matchlake.lake.lake import Lake
 
 # `by_game` puts about so many rows into a batch.
 GAME_BATCH_ROWS = 50_000
@@ -63,6 +64,7 @@ class Sample:
     @classmethod
     def draw(
         cls,
+        lake: Lake,
         encoder: FeatureEncoder,
         rows: DataFrame,
         population: int,
@@ -91,7 +93,8 @@ class Sample:
         fraction = min(max_rows / population, 1.0)
         sampled = rows.where(F.col("sample_key") < fraction)
         computed = [column.alias(name) for name, column in metadata_columns.items()]
-        batches = map_batches(sampled, encoder.input_columns, computed, encode, "batch binary")
+        stored = encoder.input_columns
+        batches = map_features(lake, sampled, encoder.own_features, stored, computed, encode, "batch binary")
         return cls(encoder, batches.cache(), population, fraction, shares, has_order, has_newest)
 
     def unpersist(self) -> None:

@@ -8,9 +8,9 @@ and is given what it would lose as a bonus for each of the player's secrets.
 from dataclasses import dataclass, replace
 from typing import Any
 
+from matchlake.hearthstone.features.batch import STATE_COLUMNS
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
-from matchlake.hearthstone.features.extraction import STATE_COLUMNS
 from matchlake.hearthstone.features.standing import SECRET_MANA
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import member_logits

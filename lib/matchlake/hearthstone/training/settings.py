@@ -9,7 +9,7 @@ from matchlake.hearthstone.validation.splits import Split
 class Settings:
     """Stored with the model, under these names."""
 
-    # A key of `recipes.RECIPES`.
+    # The name of a built-in recipe, or the path of a file.
     recipe: str = "default"
     split: Split = "games"
     max_rows: int | None = None

@@ -1,4 +1,4 @@
-"""The `default` and `fast` recipes: members are cross-validated on five folds, blended, and refitted on all folds."""
+"""The `blend` method: members are cross-validated on five folds, blended, and refitted on all folds."""
 
 import logging
 from collections.abc import Callable
@@ -15,7 +15,15 @@ from matchlake.hearthstone.model.transforms import ColumnTransform
 from matchlake.hearthstone.model.win_model import Route, member_logits
 from matchlake.hearthstone.training import bootstrapping, calibration, logistic, secret_bonus
 from matchlake.hearthstone.training.card_network_folds import fit_card_networks
-from matchlake.hearthstone.training.fitting import FitJob, MemberSpec, fit_across_executors, fit_in_tasks
+from matchlake.hearthstone.training.fitting import (
+    FitJob,
+    MemberSpec,
+    fit_across_executors,
+    fit_in_tasks,
+    matching_columns,
+)
+from matchlake.hearthstone.training.learners import CARD_NETWORK, LIGHTGBM, LOGISTIC, Learner, Parameters
+from matchlake.hearthstone.training.recipe_files import Blend
 from matchlake.hearthstone.training.results import TrainingResult
 from matchlake.hearthstone.training.sample import Sample, Subset
 from matchlake.hearthstone.training.settings import Settings
@@ -26,30 +34,6 @@ from matchlake.lake.spark import cluster
 log = logging.getLogger(__name__)
 
 FOLDS = range(len(FOLD_SHARES))
-# A game's snapshots are nearly alike, so a sample teaches nearly as much as all of them.
-NETWORK_ROWS = 800_000
-LIGHTGBM_ROWS = 200_000
-LOGISTIC_SHARD_ROWS = 100_000
-# SynapseML loads one value at a time. The columns that the folds used most do as well as all of them.
-LIGHTGBM_COLUMNS = 96
-
-
-@dataclass(frozen=True)
-class StackConfig:
-    """Which members a stack has beside LightGBM, and how much work goes into them."""
-
-    has_logistic: bool
-    has_network: bool
-    # The rows that each fold's LightGBM and regression are fitted on.
-    fold_rows: int
-    # The rows that the blend is fitted and measured on.
-    holdout_rows: int
-    max_trees: int | None = None
-
-
-# Beside the network the trees have a small say, but without a limit they would take half of the time in scoring.
-FULL_ENSEMBLE = StackConfig(has_logistic=True, has_network=True, fold_rows=80_000, holdout_rows=150_000, max_trees=150)
-LIGHTGBM_ALONE = StackConfig(has_logistic=False, has_network=False, fold_rows=30_000, holdout_rows=50_000)
 
 
 @dataclass(frozen=True)
@@ -63,120 +47,139 @@ class CrossValidated:
         return CrossValidated(change(self.final), {fold: change(member) for fold, member in self.by_fold.items()})
 
 
-def train(lake: Lake, sample: Sample, settings: Settings, config: StackConfig) -> TrainingResult:
-    """Where rows have an order in their game, the members learn from bootstrapped targets."""
+def train(lake: Lake, sample: Sample, settings: Settings, blend: Blend, learners: dict[str, Learner]) -> TrainingResult:
+    """Where rows have an order in their game, the members that can do so learn from bootstrapped targets."""
     folds = [*FOLDS, NEWEST_FOLD] if sample.has_newest else list(FOLDS)
+    stack = _Stack(lake, sample, settings, blend, learners, folds, objective="binary")
     # In a split by row, a target would carry the values of held-out rows.
     if not sample.has_order or settings.is_leaky:
-        return _train(lake, sample, settings, config, folds, "binary")
+        return stack.train()
     log.info("Bootstrapping the targets")
-    jobs = {fold: logistic_job(sample, fold, config.fold_rows) for fold in folds}
+    subsets = {fold: sample.without_fold(fold, blend.bootstrap_rows) for fold in folds}
+    jobs = {fold: FitJob(logistic_spec(sample.encoder, rows.max_key), [rows], fold) for fold, rows in subsets.items()}
     by_fold = fit_in_tasks(sample, jobs, settings.seed)
     bootstrapped = sample.by_game(partial(bootstrapping.with_targets, encoder=sample.encoder, by_fold=by_fold))
     try:
-        return _train(lake, bootstrapped, settings, config, folds, "cross_entropy")
+        return replace(stack, sample=bootstrapped, objective="cross_entropy").train()
     finally:
         bootstrapped.unpersist()
 
 
-def _train(
-    lake: Lake, sample: Sample, settings: Settings, config: StackConfig, folds: list[int], objective: str
-) -> TrainingResult:
-    """Fit the members, then calibrate their blend on out-of-fold predictions."""
-    log.info("Fitting five folds")
-    members = _fit_on_executors(lake, sample, config, folds, objective, settings.seed)
-
-    # The network is trained on the driver, from the same rows that the holdout is taken from.
-    needs_all = config.has_network or settings.focus
-    collected = sample.collect(sample.subset(NETWORK_ROWS if needs_all else config.holdout_rows))
-    of_interest = collected.of_dataset(settings.focus) if settings.focus else collected
-    holdout = of_interest.head(config.holdout_rows).sorted_by_part()
-    if config.has_network:
-        members.append(CrossValidated(*fit_card_networks(sample, collected, holdout, folds, settings.seed)))
-    if states := secret_bonus.states_to_play_from(lake, holdout, sample.encoder):
-        plays = secret_bonus.SecretPlays.imagine(sample.encoder, states)
-        members = [member.map(plays.with_bonus) for member in members]
-
-    def out_of_fold_logits(snapshots: EncodedSnapshots, fold: int) -> np.ndarray:
-        return member_logits([member.by_fold[fold] for member in members], sample.encoder, snapshots)
-
-    route = calibration.UncalibratedRoute(Route([member.final.name for member in members]), out_of_fold_logits)
-    validation = calibration.validate(sample.encoder, holdout, known=route, unseen=route, seed=settings.seed)
-    return TrainingResult([member.final for member in members], validation)
-
-
 def logistic_spec(encoder: FeatureEncoder, sampled_share: float) -> MemberSpec:
     """The regression, for a fit on this share of each game's rows."""
-    return MemberSpec("logistic", "logistic", logistic.parameters(encoder, 1 + ROWS_PER_GAME * sampled_share))
+    return MemberSpec("logistic", LOGISTIC, logistic.parameters(encoder, 1 + ROWS_PER_GAME * sampled_share))
 
 
-def logistic_job(sample: Sample, fold: int, max_rows: int) -> FitJob:
-    subset = sample.without_fold(fold, max_rows)
-    return FitJob(logistic_spec(sample.encoder, subset.max_key), [subset], fold)
-
-
-def lightgbm_spec(rows: int, final_rows: int, max_trees: int | None) -> MemberSpec:
-    """LightGBM for a fit on `rows` rows, where the shipped model is fitted on `final_rows`.
-
-    Small trees with random thresholds generalise best to other decks. Fewer rows get fewer, smaller trees.
-    """
-    trees = _tree_count(rows)
-    if max_trees is not None:
-        trees = min(trees, max_trees)
-    parameters = {
+def lightgbm_parameters(rows: int, final_rows: int, settings: Parameters) -> Parameters:
+    """For a fit on `rows` rows, where the shipped model has `final_rows`. Fewer rows get fewer, smaller trees."""
+    given = dict(settings)
+    max_trees = given.pop("max_trees", np.inf)
+    trees, final_trees = (given.get("num_iterations", min(_tree_count(n), max_trees)) for n in (rows, final_rows))
+    # Fewer trees take longer steps: the final model inherits the folds' calibration, so all must be as confident.
+    final_rate = given.pop("learning_rate", 0.12 * (_tree_count(final_rows) / final_trees) ** 0.75)
+    return {
         "num_iterations": trees,
-        # Fewer trees take longer steps: the final model inherits the folds' calibration, so all must be as confident.
-        "learning_rate": 0.12 * (_tree_count(final_rows) / trees) ** 0.75,
+        "learning_rate": final_rate * (final_trees / trees) ** 0.75,
         "num_leaves": int(np.clip(rows**0.5 / 28, 4, 16)),
         "min_data_in_leaf": int(np.clip(rows / 100, 5, 200)),
-        "feature_fraction": 0.3,
-        "extra_trees": True,
-        "max_bin": 63,
-        "bin_construct_sample_cnt": 10_000,
-    }
-    return MemberSpec("lightgbm", "lightgbm", parameters)
+    } | given
 
 
 def _tree_count(rows: int) -> int:
     return max(int(0.65 * rows**0.5), 30)
 
 
-def _fit_on_executors(
-    lake: Lake, sample: Sample, config: StackConfig, folds: list[int], objective: str, seed: int
-) -> list[CrossValidated]:
-    """LightGBM, and the logistic regression if the stack has one. All fits but the final LightGBM share one stage."""
-    final_subset = sample.subset(LIGHTGBM_ROWS)
+@dataclass(frozen=True)
+class _Stack:
+    lake: Lake
+    sample: Sample
+    settings: Settings
+    blend: Blend
+    # By member.
+    learners: dict[str, Learner]
+    folds: list[int]
+    # LightGBM's.
+    objective: str
 
-    def lightgbm_for(subset: Subset) -> MemberSpec:
-        spec = lightgbm_spec(sample.size(subset), sample.size(final_subset), config.max_trees)
-        return spec.with_parameters({"objective": objective})
+    def train(self) -> TrainingResult:
+        """Fit the members, then calibrate their blend on out-of-fold predictions."""
+        sample, settings, blend = self.sample, self.settings, self.blend
+        networks = {
+            name: blend.members[name].rows for name, learner in self.learners.items() if learner == CARD_NETWORK
+        }
+        fitted = self._fit_on_executors([name for name in blend.members if name not in networks])
 
-    jobs: dict[tuple[str, int | None], FitJob] = {}
-    for fold in folds:
-        subset = sample.without_fold(fold, config.fold_rows)
-        jobs["lightgbm", fold] = FitJob(lightgbm_for(subset), [subset], fold)
-    if config.has_logistic:
-        jobs |= {("logistic", fold): logistic_job(sample, fold, config.fold_rows) for fold in folds}
-        shards = _logistic_shards(lake, sample)
-        jobs["logistic", None] = FitJob(logistic_spec(sample.encoder, shards[0].max_key), shards)
-    fitted = fit_in_tasks(sample, jobs, seed)
+        # A network is trained on the driver, from the same rows that the holdout is taken from.
+        rows = sample.population if settings.focus else max([blend.holdout_rows, *networks.values()])
+        collected = sample.collect(sample.subset(rows))
+        of_interest = collected.of_dataset(settings.focus) if settings.focus else collected
+        holdout = of_interest.head(blend.holdout_rows).sorted_by_part()
+        for name, network_rows in networks.items():
+            subset = sample.subset(network_rows)
+            batch = collected if subset == sample.subset(rows) else subset.select(collected)
+            fits = fit_card_networks(self._spec(name, subset), sample, batch, holdout, self.folds, settings.seed)
+            fitted[name] = CrossValidated(*fits)
 
-    columns = _most_important_columns([fitted["lightgbm", fold] for fold in FOLDS])
-    final_spec = replace(lightgbm_for(final_subset), transform=columns)
-    fitted["lightgbm", None] = fit_across_executors(sample, final_spec, final_subset, seed)
-    names = ["lightgbm", "logistic"] if config.has_logistic else ["lightgbm"]
-    return [CrossValidated(fitted[name, None], {fold: fitted[name, fold] for fold in folds}) for name in names]
+        members = [fitted[name] for name in blend.members]
+        if states := secret_bonus.states_to_play_from(self.lake, holdout, sample.encoder):
+            plays = secret_bonus.SecretPlays.imagine(sample.encoder, states)
+            members = [member.map(plays.with_bonus) for member in members]
 
+        def out_of_fold_logits(snapshots: EncodedSnapshots, fold: int) -> np.ndarray:
+            return member_logits([member.by_fold[fold] for member in members], sample.encoder, snapshots)
 
-def _logistic_shards(lake: Lake, sample: Sample) -> list[Subset]:
-    """More slots take more shards, so a larger cluster sees more of the data in the same time."""
-    count = max(1, sample.size(sample.subset(NETWORK_ROWS)) // LOGISTIC_SHARD_ROWS)
-    if count > 2:
-        count = max(2, cluster.capacity(lake.spark, wanted=count).slots)
-    return sample.subset(count * LOGISTIC_SHARD_ROWS).shards(count)
+        route = calibration.UncalibratedRoute(Route(list(blend.members)), out_of_fold_logits)
+        validation = calibration.validate(sample.encoder, holdout, known=route, unseen=route, seed=settings.seed)
+        return TrainingResult([member.final for member in members], validation)
 
+    def _fit_on_executors(self, names: list[str]) -> dict[str, CrossValidated]:
+        """All fits share one stage, but for a final LightGBM, which takes the whole cluster."""
+        sample, seed = self.sample, self.settings.seed
+        jobs: dict[tuple[str, int | None], FitJob] = {}
+        for name in names:
+            member = self.blend.members[name]
+            for fold in self.folds:
+                subset = sample.without_fold(fold, member.fold_rows or member.rows)
+                jobs[name, fold] = FitJob(self._spec(name, subset), [subset], fold)
+            if self.learners[name] != LIGHTGBM:
+                shards = self._shards(member.rows) if member.sharded else [sample.subset(member.rows)]
+                jobs[name, None] = FitJob(self._spec(name, shards[0]), shards)
+        if not jobs:
+            return {}
+        log.info("Fitting five folds of %s", ", ".join(names))
+        fitted = fit_in_tasks(sample, jobs, seed)
 
-def _most_important_columns(members: list[Member]) -> ColumnTransform:
-    importance = np.mean([member.importance for member in members], axis=0)
-    best_first = np.argsort(-importance, kind="stable")
-    return ColumnTransform(np.sort(best_first[:LIGHTGBM_COLUMNS]).tolist())
+        for name in names:
+            if self.learners[name] == LIGHTGBM:
+                member = self.blend.members[name]
+                subset = sample.subset(member.rows)
+                spec = self._spec(name, subset)
+                if member.top_columns:
+                    importance = np.mean([fitted[name, fold].importance for fold in FOLDS], axis=0)
+                    spec = replace(spec, transform=spec.transform.most_important(importance, member.top_columns))
+                fitted[name, None] = fit_across_executors(sample, spec, subset, seed)
+        return {
+            name: CrossValidated(fitted[name, None], {fold: fitted[name, fold] for fold in self.folds})
+            for name in names
+        }
+
+    def _spec(self, name: str, subset: Subset) -> MemberSpec:
+        """The member, for a fit on this subset."""
+        sample, member, learner = self.sample, self.blend.members[name], self.learners[name]
+        if learner == LOGISTIC:
+            return replace(logistic_spec(sample.encoder, subset.max_key), name=name)
+        parameters = member.settings
+        if learner == LIGHTGBM:
+            final_rows = sample.size(sample.subset(member.rows))
+            parameters = lightgbm_parameters(sample.size(subset), final_rows, parameters) | {
+                "objective": self.objective
+            }
+        columns = matching_columns(sample.encoder, member.columns) if member.columns else None
+        return MemberSpec(name, learner, parameters, ColumnTransform(columns))
+
+    def _shards(self, rows: int) -> list[Subset]:
+        """More slots take more shards, so a larger cluster sees more of the data in the same time."""
+        count = max(1, self.sample.size(self.sample.subset(self.sample.population)) // rows)
+        if count > 2:
+            count = max(2, cluster.capacity(self.lake.spark, wanted=count).slots)
+        return self.sample.subset(count * rows).shards(count)

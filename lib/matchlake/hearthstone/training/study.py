@@ -45,14 +45,14 @@ def study(lake: Lake, datasets: Sequence[str], test: str | None, max_rows: int, 
     by_matchup = survey(labelled).by_matchup
     split_by_game, population = splits.split(labelled, splits.PAPER_SHARES, "games", seed, by_matchup)
     split_by_row, _ = splits.split(labelled, splits.PAPER_SHARES, "rows", seed, by_matchup)
-    encoder = fit_encoder(profile_of(split_by_game, population))
+    encoder = fit_encoder(profile_of(lake, split_by_game, population))
     test_batch = lake.spark.sparkContext.broadcast(_collect_test_rows(lake, encoder, test, seed))
 
     cells = []
     for split, rows in (("games", split_by_game), ("rows", split_by_row)):
         log.info("Fitting %d cells, split by %s", len(LEAVES) * len(MIN_ROWS_IN_LEAF), split)
         # A is three quarters of the sample.
-        sample = Sample.draw(encoder, rows, population, max_rows * 4 // 3, splits.PAPER_SHARES)
+        sample = Sample.draw(lake, encoder, rows, population, max_rows * 4 // 3, splits.PAPER_SHARES)
         cells += _fit_grid(sample, test_batch, split, seed)
         sample.unpersist()
 
@@ -72,7 +72,7 @@ def _collect_test_rows(lake: Lake, encoder: FeatureEncoder, dataset: str | None,
         return None
     sample_key = splits.uniform_hash("gamestate_id", seed=seed)
     in_one_part = rows.withColumns({"group": splits.group(), "part": F.lit(0), "sample_key": sample_key})
-    sample = Sample.draw(encoder, in_one_part, row_count, TEST_ROWS, shares=[1.0])
+    sample = Sample.draw(lake, encoder, in_one_part, row_count, TEST_ROWS, shares=[1.0])
     batch = sample.collect(sample.subset(row_count))
     sample.unpersist()
     require_both_outcomes(batch.labels)

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from matchlake.hearthstone.features.from_snapshots import fit_features
 from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
+from matchlake.hearthstone.model import own_features
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import CURVES, FEATURES, GAME, IMPORTANCES, SNAPSHOTS, TRIALS
-from matchlake.hearthstone.training import focus
-from matchlake.hearthstone.training.recipes import RECIPES
+from matchlake.hearthstone.training import focus, recipes, stack
+from matchlake.hearthstone.training.recipe_files import Blend
+from matchlake.hearthstone.training.recipes import Recipe
 from matchlake.hearthstone.training.results import TrainingResult, importances, summarise
 from matchlake.hearthstone.training.sample import Sample
 from matchlake.hearthstone.training.settings import Settings
@@ -21,11 +25,13 @@ from matchlake.hearthstone.validation import leakage, splits
 from matchlake.hearthstone.validation.survey import survey, with_newest_marked
 from matchlake.lake.errors import TooLittleData, UsageError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS, NewModel
+from matchlake.lake.models.publishing import NewModel
+from matchlake.lake.models.registry import METRICS
 from matchlake.lake.preloading import importing
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
 from matchlake.lake.tables.writer import SmallRows
+from matchlake.quality import validations
 from matchlake.quality.profile import PROFILE_FILE
 
 log = logging.getLogger(__name__)
@@ -35,15 +41,15 @@ def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     """Split the labelled rows, fit an encoder, run the recipe on a sample, and publish the model."""
     if settings.focus and settings.focus not in datasets:
         raise UsageError(f"--focus names {settings.focus!r}, which is not among the datasets; add it with --dataset")
-    if settings.focus and (settings.recipe == "paper" or settings.is_leaky):
-        raise UsageError("--focus goes with the recipes default and fast, and the split by games")
+    recipe = recipes.load(settings.recipe, lake.plugins)
+    if settings.focus and (not recipe.is_blend or settings.is_leaky):
+        raise UsageError("--focus goes with a blend, such as the recipes default and fast, and the split by games")
     labelled = splits.labelled_rows(lake, datasets)
-    with importing(lake, *RECIPES[settings.recipe].preload):
-        return _train(lake, labelled, datasets, settings)
+    with importing(lake, *recipe.slow_imports):
+        return _train(lake, labelled, datasets, recipe, settings)
 
 
-def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: Settings) -> Summary:
-    recipe = RECIPES[settings.recipe]
+def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], recipe: Recipe, settings: Settings) -> Summary:
     versions = {table.name: lake.version(table) for table in (SNAPSHOTS, FEATURES)}
     stored = lake.scan(FEATURES, dataset=list(datasets))
     available = labelled.where(~splits.is_comparison_holdout()) if settings.scheduled else labelled
@@ -51,42 +57,55 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], settings: S
     if settings.focus:
         if settings.focus not in found.rows:
             raise TooLittleData(f"{settings.focus} has no labelled snapshots to train on; ingest their labels")
-        available = focus.keep_what_helps(available, settings.focus, found, settings.seed)
+        available = focus.keep_what_helps(lake, available, settings.focus, found, settings.seed)
     rows, population = splits.split(available, recipe.split_shares, settings.split, settings.seed, found.by_matchup)
 
     training_rows = min(settings.max_rows or population, population)
+    training = rows.where(F.col("sample_key") < training_rows / population)
+    own, examples = fit_features(lake, training, recipe.features)
     log.info("Profiling %s labelled snapshots", f"{training_rows:,}")
-    profile = profile_of(rows.where(F.col("sample_key") < training_rows / population), training_rows)
-    encoder = fit_encoder(profile)
+    profile = profile_of(lake, training, training_rows, own_features=own)
+    encoder = fit_encoder(profile, own)
 
-    has_times = found.has_times and settings.recipe != "paper"
-    marked = (with_newest_marked(rows, settings.focus) if has_times else None) or rows
+    marked = (with_newest_marked(rows, settings.focus) if found.has_times and recipe.is_blend else None) or rows
     sample_size = recipe.sample_size(settings.max_rows)
-    sample = Sample.draw(encoder, marked, population, sample_size, recipe.split_shares, found.has_order)
+    sample = Sample.draw(lake, encoder, marked, population, sample_size, recipe.split_shares, found.has_order)
     try:
-        result = recipe.train(lake, sample, settings)
+        result = _fit(lake, sample, recipe, settings)
     finally:
         sample.unpersist()
     model = WinModel(encoder, {member.name: member for member in result.members}, result.validation.routes)
 
-    new = NewModel(lake, GAME, settings.recipe)
+    new = NewModel(lake, GAME, recipe.name)
     leakage.save_training_keys(new.folder, rows)
     leakage.save_stored_rows(new.folder, stored)
-    summary = summarise(new.id, result.validation, settings, found, population)
+    summary = summarise(new.id, model, result.validation, recipe, settings, found, population)
     manifest = {
         "datasets": list(datasets),
         "training_rows": training_rows,
         "labelled_rows": labelled.count() if settings.scheduled else sum(found.rows.values()),
         "grouping": found.grouping(),
         "members": [_describe_member(member) for member in result.members],
-        "settings": asdict(settings),
+        "settings": asdict(settings) | {"recipe": recipe.name, "recipe_file": msgspec.to_builtins(recipe.file)},
+        "needs": [part.record for part in model.parts],
         "delta_versions": versions,
         "is_leaky": settings.is_leaky,
         "validation": _describe_auc(summary.details["auc"], settings),
     }
     tables = _result_tables(model, result, datasets, settings)
-    new.publish(model.files() | {PROFILE_FILE: profile.to_parquet()}, tables, manifest)
+    files = model.files() | own_features.files(own, examples) | {PROFILE_FILE: profile.to_parquet()}
+    if recipe.is_blend:  # Two layers hold out only some of the games.
+        files |= validations.files(result.validation.outcomes)
+    new.publish(files, tables, manifest)
     return summary
+
+
+def _fit(lake: Lake, sample: Sample, recipe: Recipe, settings: Settings) -> TrainingResult:
+    if isinstance(recipe.file, Blend):
+        return stack.train(lake, sample, settings, recipe.file, recipe.learners)
+    from matchlake.hearthstone.training import paper  # Optuna and scikit-learn are slow to import.
+
+    return paper.train(lake, sample, settings, recipe.file, recipe.learners)
 
 
 def _result_tables(

@@ -80,8 +80,8 @@ def search(
 
 def tune(
     batch: LabelledBatch, spec: MemberSpec, search_space: SearchSpace, encoder: FeatureEncoder, settings: Settings
-) -> tuple[MemberSpec, list[dict[str, Any]]]:
-    """The spec with the parameters that gave the best validation AUC, and the rows for `ops.trials`.
+) -> tuple[str, Parameters, list[dict[str, Any]]]:
+    """The member's name, the parameters that gave the best validation AUC, and the rows for `ops.trials`.
 
     Two thirds of the trials use the small sample; its best start the search on the large.
     """
@@ -116,14 +116,14 @@ def tune(
     best_first = ranked_search(SMALL_ROWS, settings.trials - large_trials, start_with=[])
     if large_trials:
         best_first = ranked_search(LARGE_ROWS, large_trials, start_with=best_first[: min(STARTUP_TRIALS, large_trials)])
-    return spec.with_parameters(best_first[0]), trial_rows
+    return spec.name, best_first[0], trial_rows
 
 
 def _distributions(search_space: SearchSpace) -> dict[str, BaseDistribution]:
     distributions: dict[str, BaseDistribution] = {}
     for name, (low, high) in search_space.items():
-        if isinstance(low, int):
-            distributions[name] = IntDistribution(low, int(high), log=True)
+        if isinstance(low, int) and isinstance(high, int):
+            distributions[name] = IntDistribution(low, high, log=True)
         else:
             distributions[name] = FloatDistribution(low, high, log=True)
     return distributions

@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 from scipy import special
 
 from matchlake.lake.spark.frames import collect
+from matchlake.quality.observer import Outcomes
 
 SLICE_COLUMNS = ("route", "turn", "hero")
 SLICES = ("all", *SLICE_COLUMNS)
@@ -81,6 +82,11 @@ def bin_predictions_in_spark(predictions: DataFrame, slices: Sequence[str] = SLI
     # A list of groups may be too long for the driver, so its bins are merged into one.
     merged_bin = F.when(F.col("bucket") == GROUP_LIST, 0).otherwise(F.col("bin"))
     return collect(histograms.withColumn("bin", merged_bin).groupBy(KEY).agg(*sums, F.count("*").alias("bin_count")))
+
+
+def outcomes_of(bins: pd.DataFrame) -> Outcomes:
+    """From the histograms of one slice."""
+    return bins[bins.bucket != GROUP_LIST].set_index(["bucket", "bin"])[SUMS]
 
 
 def count_groups(slice_bins: pd.DataFrame) -> int:

@@ -11,8 +11,7 @@ from matchlake.hearthstone.tables import CURVES, FEATURES, PREDICTIONS
 from matchlake.hearthstone.validation import binning, leakage, metrics, splits
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
-from matchlake.lake.models.publishing import METRICS
-from matchlake.lake.models.registry import StoredModel
+from matchlake.lake.models.registry import METRICS, StoredModel
 from matchlake.lake.summary import Summary
 
 

@@ -1,10 +1,12 @@
 """An input file, and the share of it that one task reads."""
 
 import hashlib
+import io
 import math
 import re
+import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import IO
 
 from matchlake.lake.location import Location
@@ -46,6 +48,21 @@ class Source:
         return self.location.filesystem.open_input_file(self.location.path)
 
 
+class StandardInput(Source):
+    """It is read once, and kept: readers look at a file's start before they read it."""
+
+    @classmethod
+    def read(cls) -> "StandardInput":
+        return cls(Location.of("-"), len(_standard_input()), modified=0)
+
+    @property
+    def name(self) -> str:
+        return "standard input"
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(_standard_input())
+
+
 class WholeDeltaTable(Source):
     """A Delta table whose files do not tell its rows. `modified` is its version."""
 
@@ -82,6 +99,11 @@ def without_players(path: str) -> str:
 def natural_order(path: str) -> str:
     """A key that sorts `chunk2` before `chunk10`."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), path)
+
+
+@cache
+def _standard_input() -> bytes:
+    return sys.stdin.buffer.read()
 
 
 def _kind_and_compression(name: str) -> tuple[str, str | None]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from matchlake.intake.files import streams
 from matchlake.intake.files.sources import JSON_KINDS, FileSplit
-from matchlake.intake.readers import columnar, json_documents, json_lines, record_files
+from matchlake.intake.readers import columnar, json_documents, json_lines
 from matchlake.intake.records import counted_records
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import DataRefused
@@ -29,6 +29,8 @@ def read(split: FileSplit, record_keys: Set[str], wanted: columnar.Wanted, tally
     if kind == "delta":
         return columnar.read_delta(split, wanted, tally)
     if kind == "records":
+        from matchlake.intake.readers import record_files  # It imports Spark, which `predict` does without.
+
         return record_files.read(split, tally)
     return _read_json(split, record_keys, tally)
 

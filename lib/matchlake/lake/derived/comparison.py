@@ -3,6 +3,7 @@
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from matchlake.lake.derived import arrivals
 from matchlake.lake.derived.lag import Lag, Results
 from matchlake.lake.tables import reader
 from matchlake.lake.tables.schema import Table
@@ -54,7 +55,26 @@ def outdated_results(spark: SparkSession, lag: Lag, compared: DataFrame, results
         return stored.select(*key)
     with_state = stored.join(compared, lag.derivation.target.key, "left")
     stands = F.col("state").isin("same", "relabelled") & (F.col("count") == 1)
-    return with_state.where(~stands.eqNullSafe(True)).select(*key)
+    outdated = with_state.where(~stands.eqNullSafe(True)).select(*key)
+    if corrected := _corrected_keys(spark, lag):
+        return outdated.union(stored.join(corrected, corrected.columns, "left_semi").select(*key)).distinct()
+    return outdated
+
+
+def _corrected_keys(spark: SparkSession, lag: Lag) -> DataFrame | None:
+    """The source's rows whose inputs were edited. A user's own feature may read one that the target does not show."""
+    if not lag.source_was_edited or lag.agreed_version is None:
+        return None
+    arrived = arrivals.since(spark, lag.source, lag.agreed_version, lag.datasets)
+    if not arrived or arrived.lost is None:
+        return None
+    key, derivation = arrived.key, lag.derivation
+    content = F.xxhash64(*(name for name in derivation.inputs if name not in derivation.copied))
+    before, after = (
+        arrived.lost.select(*key, content.alias("before")),
+        arrived.gained.select(*key, content.alias("after")),
+    )
+    return before.join(after, key, "inner").where("before != after").select(*key)
 
 
 def up_to_date_target(spark: SparkSession, lag: Lag, stored: DataFrame) -> DataFrame:

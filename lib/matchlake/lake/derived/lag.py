@@ -47,6 +47,8 @@ class Lag:
     results: Results
     new_source_files: list[DataFile]
     source_was_edited: bool
+    # The source's version when the tables last agreed, if what happened since is known.
+    agreed_version: int | None
 
 
 def measure(lake: LakeFolder, derivation: Derivation) -> Lag:
@@ -78,6 +80,7 @@ def measure(lake: LakeFolder, derivation: Derivation) -> Lag:
         results=_results(of_source, of_target, suspect_results) if remedy == Remedy.RECOMPUTE else Results.KEEP,
         new_source_files=of_source.added_files,
         source_was_edited=bool(of_source.edits),
+        agreed_version=stamp.get("source") if of_source.is_known else None,
     )
 
 

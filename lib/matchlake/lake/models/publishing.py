@@ -15,7 +15,6 @@ from matchlake.lake.tables.schema import Table, tables_with
 from matchlake.lake.tables.writer import SmallRows
 
 MODELS = Table("ops.models")
-METRICS = Table("ops.metrics")
 
 
 @dataclass

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 MANIFEST = "model.json"
 # A model that a scheduled run trained is a challenger until it has this file.
 VERDICT = "verdict.json"
+METRICS = Table("ops.metrics")
 CONTESTS = Table("ops.contests")
 
 
@@ -45,6 +46,11 @@ class StoredModel:
     def parent(self) -> str | None:
         """The id of the model that it is the next update of."""
         return self.manifest["settings"].get("updates")
+
+    @property
+    def needs(self) -> list[dict[str, str]]:
+        """The `kind`, `name` and `plugin` of each of the user's parts that it cannot be served without."""
+        return self.manifest.get("needs", [])
 
     @property
     def is_update(self) -> bool:

@@ -61,6 +61,13 @@ def peak_overlap(spans: Sequence[tuple[float, float]]) -> int:
     return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
 
 
+def count_tasks(spark: SparkSession) -> tuple[int, int]:
+    """How many tasks of the running stages are done, and how many they have."""
+    tracker = spark.sparkContext.statusTracker()
+    stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
+    return sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
+
+
 def await_executors(spark: SparkSession) -> None:
     """Spark would wait for ever on a cluster that has no room for the job."""
     if not is_local(str(spark.sparkContext.master)):

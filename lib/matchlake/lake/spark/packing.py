@@ -8,10 +8,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-# Spark brings the first two. The others run on the driver alone, and are most of an installation's size.
-LEFT_OUT = {
-    "pyspark",
-    "py4j",
+from matchlake.lake.dependencies import Dependencies
+
+SPARKS_OWN = {"pyspark", "py4j"}
+# The others run on the driver alone, and are most of an installation's size.
+LEFT_OUT = SPARKS_OWN | {
     "tensorflow",
     "tensorflow-cpu",
     "keras",
@@ -26,9 +27,11 @@ LEFT_OUT = {
 SITECUSTOMIZE = b"import os, site\nsite.addsitedir(os.path.dirname(os.path.abspath(__file__)))\n"
 
 
-def pack(archive: Path) -> list[str]:
+def pack(archive: Path, of_plugins: Dependencies) -> list[str]:
     """Write the archive from the installed files, so executors get the driver's versions. Gives the packages' names."""
-    packages = _installed_closure("matchlake", "replays")
+    packages = _installed_closure("matchlake", "replays", LEFT_OUT)
+    for name in of_plugins.packages:
+        packages |= _installed_closure(name, "", SPARKS_OWN)
     files = {
         Path(str(package.locate_file(file))): str(file)
         for name, package in packages.items()
@@ -37,6 +40,8 @@ def pack(archive: Path) -> list[str]:
     }
     with tarfile.open(archive, "w", dereference=True) as tar:
         tar.add(str(resources.files("matchlake")), "matchlake")
+        for path in of_plugins.own_code:
+            tar.add(path, path.name)
         entry = tarfile.TarInfo("sitecustomize.py")
         entry.size = len(SITECUSTOMIZE)
         tar.addfile(entry, io.BytesIO(SITECUSTOMIZE))
@@ -46,12 +51,12 @@ def pack(archive: Path) -> list[str]:
     return sorted(packages)
 
 
-def _installed_closure(root: str, extra: str) -> dict[str, metadata.Distribution]:
+def _installed_closure(root: str, extra: str, left_out: set[str]) -> dict[str, metadata.Distribution]:
     packages: dict[str, metadata.Distribution] = {}
     pending = [root]
     while pending:
         name = canonicalize_name(pending.pop())
-        if name in packages or name in LEFT_OUT:
+        if name in packages or name in left_out:
             continue
         for package in metadata.distributions(name=name):  # None, for an extra that is not installed.
             packages[name] = package

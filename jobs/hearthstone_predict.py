@@ -1,0 +1,40 @@
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from matchlake.command.launch import launch
+from matchlake.command.options import ChampionOf, ModelId, Output, Suite
+from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
+from matchlake.hearthstone.serving import files
+from matchlake.hearthstone.serving.server import VALIDITY_SUITE, HearthstoneServer
+from matchlake.hearthstone.tables import GAME
+from matchlake.intake.files.finding import find
+from matchlake.intake.files.sources import StandardInput
+from matchlake.lake.folder import LakeFolder
+from matchlake.lake.models import registry
+from matchlake.lake.summary import Summary
+from matchlake.quality import suites
+from matchlake.quality.rules import check_rules, rules_of
+
+
+def run(
+    lake: LakeFolder,
+    paths: Annotated[list[str], typer.Argument(help="Snapshots or game logs, as for ingest; - for standard input.")],
+    model: ModelId = None,
+    dataset: ChampionOf = None,
+    suite: Suite = None,
+    output: Output = "table",
+) -> Summary:
+    """Give each snapshot's win probability. It needs no Spark, and writes nothing to the lake."""
+    server = HearthstoneServer.load(lake, registry.use(lake, GAME, model, [dataset] if dataset else []))
+    if suite:
+        server = replace(server, rules=rules_of(suites.load(VALIDITY_SUITE, suite)))
+        check_rules(server.rules, SNAPSHOT_FILES.facts_of_empty_record())
+    sources = [StandardInput.read()] if paths == ["-"] else find(paths, SNAPSHOT_FILES.kinds, lake)
+    return files.predict(server, sources, output, sys.stdout)
+
+
+if __name__ == "__main__":
+    launch(run)

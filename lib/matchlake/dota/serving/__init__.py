@@ -1,0 +1,1 @@
+"""Chances and suggestions for plain records, with no Spark."""

@@ -1,0 +1,1 @@
+"""Win probabilities for records and files, with no Spark and no write."""

@@ -1,0 +1,71 @@
+"""Makes a learner of a user's classifier."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from matchlake.hearthstone.model import classifiers
+from matchlake.hearthstone.training.learners import FitResult, Learner, Parameters
+from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.lake.plugins import Part
+
+# Importances are measured on so many rows.
+SHUFFLED_ROWS = 200
+
+
+def learner(part: Part) -> Learner:
+    return Learner("skops", partial(_fit, part), partial(_check, part), part=part)
+
+
+def _check(part: Part, settings: Parameters) -> None:
+    try:
+        classifier = _build(part, settings, seed=0)
+    except MatchlakeError as error:
+        raise UsageError(str(error)) from error
+    can_predict = hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")
+    if not hasattr(classifier, "fit") or not can_predict:
+        raise UsageError("its function must return a classifier with `fit`, and `predict_proba` or `decision_function`")
+
+
+def _build(part: Part, settings: Parameters, seed: int) -> Any:
+    """A new classifier. Any seed that she has left open is the run's."""
+    with part.blamed():
+        classifier = part.function(**settings)
+        if hasattr(classifier, "get_params") and hasattr(classifier, "set_params"):
+            given = classifier.get_params(deep=True)
+            unseeded = [name for name in given if name.endswith("random_state") and given[name] is None]
+            classifier.set_params(**dict.fromkeys(unseeded, seed))
+    return classifier
+
+
+def _fit(part: Part, matrix: np.ndarray, labels: np.ndarray, settings: Parameters, seed: int) -> FitResult:
+    some_rows = matrix[:SHUFFLED_ROWS].copy()  # Rows come in random order.
+    classifier = _build(part, settings, seed)
+    with part.blamed(), warnings.catch_warnings(action="ignore"):
+        classifier.fit(matrix, labels)
+        weights = classifiers.dump(classifier)
+    served = classifiers.load(weights, part)
+    if not np.allclose(served(some_rows), classifiers.win_probability(classifier, some_rows, part), atol=1e-6):
+        raise MatchlakeError(
+            f"{part} predicts otherwise once it is stored and loaded; keep all that it learns in itself"
+        )
+    return FitResult(weights, len(labels), permutation_importance(served, some_rows))
+
+
+def permutation_importance(predict: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:
+    """By column, how far the logit moves on average when each row is given another row's value."""
+
+    def logits(rows: np.ndarray) -> np.ndarray:
+        return special.logit(predict(rows).clip(1e-6, 1 - 1e-6))
+
+    others = np.roll(matrix, 1, axis=0)
+    # Most columns are of rare cards, and stay zero. scikit-learn's own function would predict those rows too.
+    row, column = np.nonzero(others != matrix)
+    changed = matrix[row]
+    changed[np.arange(len(row)), column] = others[row, column]
+    moves = np.abs(logits(changed) - logits(matrix)[row]) if len(row) else np.zeros(0)
+    return np.bincount(column, weights=np.where(moves > 1e-6, moves, 0), minlength=matrix.shape[1]) / len(matrix)
