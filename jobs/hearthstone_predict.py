@@ -6,6 +6,7 @@ import typer
 
 from matchlake.command.launch import launch
 from matchlake.command.options import ChampionOf, ModelId, Output, Suite
+from matchlake.command.unused_libraries import does_without
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.serving import files
 from matchlake.hearthstone.serving.server import VALIDITY_SUITE, HearthstoneServer
@@ -19,6 +20,7 @@ from matchlake.quality import suites
 from matchlake.quality.rules import check_rules, rules_of
 
 
+@does_without("pandas", "sklearn")
 def run(
     lake: LakeFolder,
     paths: Annotated[list[str], typer.Argument(help="Snapshots or game logs, as for ingest; - for standard input.")],

@@ -95,7 +95,7 @@ def as_parquet(records, **options):
 
 def as_stored(states):
     parsed = snapshots.parse(pa.array([as_lines([state]).encode() for state in states], pa.large_binary()))
-    assert parsed.facts.read_error.isna().all()
+    assert not any(parsed.facts["read_error"])
     return parsed.rows
 
 

@@ -5,6 +5,7 @@ from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import FEATURES
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
+from matchlake.lake.plugins import Plugins
 from matchlake.lake.tables.files import conform
 
 EXACT = (
@@ -38,7 +39,7 @@ def assert_same_tables(lake, expected):
     assert SECRET not in repr(read(lake, "ops.runs").to_pylist())
 
     # A fit on two executors does not repeat exactly, so this lake's own model scores the other's features, here.
-    model = WinModel.load(registry.load(LakeFolder(lake), "hearthstone"))
+    model = WinModel.load(registry.load(LakeFolder(lake), "hearthstone"), Plugins())
     features = conform(read(expected, FEATURES.name), FEATURES.arrow).sort_by("gamestate_id").combine_chunks()
     predictions = (
         read(lake, "hearthstone.predictions").select(["gamestate_id", "win_probability"]).sort_by("gamestate_id")

@@ -15,6 +15,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from matchlake.command import unused_libraries
 from matchlake.command.progress import ProgressLog
 from matchlake.lake.errors import MatchlakeError, describe, redact
 from matchlake.lake.folder import LakeFolder
@@ -37,7 +38,9 @@ SHARED_OPTIONS = {
 }
 
 
-def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None) -> int:
+def execute(
+    run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None, owns_process: bool = False
+) -> int:
     """Parse the arguments by the function's signature, call it, print its summary, and give the exit code."""
     first, *own = inspect.signature(run).parameters.values()
     verbose_errors = "--verbose" in arguments
@@ -45,6 +48,8 @@ def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | N
     def command(lake: str | None, plugin: list[str] | None, verbose: bool, **options: Any) -> int:
         def run_on(opened: LakeFolder) -> Summary:
             opened.plugins = Plugins.of(plugin or None)
+            if owns_process and not opened.plugins.names:
+                unused_libraries.hide_from(run)
             with progress.showing(opened.count_tasks):
                 return run(opened, **options)
 
@@ -99,7 +104,7 @@ def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, 
     """Run a job as the process's main program."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a scheduler's stop is recorded.
     sys.setswitchinterval(0.0002)  # Each call to the JVM waits this long for a thread that is importing.
-    code = execute(run, sys.argv[1:] if arguments is None else arguments, name)
+    code = execute(run, sys.argv[1:] if arguments is None else arguments, name, owns_process=True)
     if "pyspark" in sys.modules:
         with contextlib.suppress(Exception):
             _stop_spark(code)

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from matchlake.command.commands import COMMANDS, job_of
 from matchlake.games import DERIVATIONS, DIGESTS, ROLLUPS
-from matchlake.hearthstone.features.from_snapshots import fit_features, map_features
+from matchlake.hearthstone.features.from_snapshots import fit_features, map_encodable
 from matchlake.hearthstone.features.profiling import fit_encoder, profile_of
 from matchlake.hearthstone.scoring import predictions as scoring
 from matchlake.hearthstone.tables import GAME
@@ -72,9 +72,7 @@ def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> t
             yield batch.select(kept).append_column("features", examples["features"])
 
     schema = "dataset string, gamestate_id long, decision int, group string, fold int, features array<float>"
-    matrix = map_features(
-        lake, rows.withColumnRenamed("part", "fold"), own, encoder.input_columns, kept, encode, schema
-    )
+    matrix = map_encodable(lake, rows.withColumnRenamed("part", "fold"), encoder, kept, encode, schema)
     return matrix, encoder.matrix_columns
 
 

@@ -29,7 +29,8 @@ def records_of(record_format: Format, split: FileSplit, tally: Tally) -> Iterato
 def parse(record_format: Format, chunk: pa.Table) -> Parsed:
     """A reason that the reader gave comes before the parser's."""
     parsed = record_format.parse(chunk[ROW if ROW in chunk.column_names else "text"].chunk(0))
-    parsed.facts[READ_ERROR] = chunk["reason"].to_pandas().fillna(parsed.facts[READ_ERROR])
+    has_reason = chunk["reason"].is_valid().to_numpy()
+    parsed.facts[READ_ERROR][has_reason] = chunk["reason"].drop_null().to_numpy()
     return parsed
 
 

@@ -7,6 +7,8 @@ for each that does not fit.
 import codecs
 import re
 from collections.abc import Callable
+from datetime import datetime
+from functools import partial
 from types import GenericAlias
 from typing import Annotated, Any
 
@@ -21,6 +23,8 @@ from matchlake.lake.tables.schema import leaf_types
 NOT_UTF8 = "not UTF-8 text"
 MAX_DEPTH = 100
 MIN_BLOCK_BYTES = 2**20
+# Arrow's JSON parser takes longer to set up than Python does for so many records.
+FEW_RECORDS = 8
 JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 STRING_OR_NAN = re.compile(b"(" + JSON_STRING.pattern + b")|NaN", re.DOTALL)
 # msgspec's messages, and its names for types.
@@ -127,14 +131,18 @@ def _kind(arrow_type: pa.DataType) -> str | None:
 def read_each(texts: pa.Array, schema: pa.Schema, decode: Callable[[bytes], Any]) -> tuple[pa.Table, np.ndarray]:
     """A row and a reason for each text. Where `decode` succeeds the reason is None; where it fails the row is null."""
     reasons = np.full(len(texts), None, object)
-    clean_texts = []
+    few = len(texts) <= FEW_RECORDS
+    tidy = partial(msgspec.to_builtins, builtin_types=[datetime]) if few else msgspec.json.encode
+    tidied = []
     for index, text in enumerate(texts.to_pylist()):
         try:
-            clean_texts.append(msgspec.json.encode(decode(text)) + b"\n")
+            tidied.append(tidy(decode(text)))
         except (ValueError, msgspec.MsgspecError) as error:
-            clean_texts.append(b"{}\n")
+            tidied.append(tidy({}))
             reasons[index] = explain(error)
-    rows = read_strictly(pa.array(clean_texts, pa.large_binary()), schema)
+    if few:
+        return pa.Table.from_struct_array(pa.array(tidied, pa.struct(schema))), reasons
+    rows = read_strictly(pa.array([text + b"\n" for text in tidied], pa.large_binary()), schema)
     assert rows is not None, "tidied records fit the schema"
     return rows, reasons
 

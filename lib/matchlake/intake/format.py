@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow as pa
 
 from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.tally import Tally
 from matchlake.lake.tables.schema import Table
+from matchlake.quality.rules import Facts
 
 if TYPE_CHECKING:
     from matchlake.intake.batch import Batch
@@ -26,7 +26,7 @@ class Parsed:
 
     rows: pa.Table
     # Includes `read_error`.
-    facts: pd.DataFrame
+    facts: Facts
     # The ids that the rows refer to, such as those of heroes.
     referenced_ids: Set[int] = frozenset()
 
@@ -69,7 +69,7 @@ class Format:
         """Finds the id even in a record that is not JSON."""
         return re.compile(rf'"{self.id}"\s*:\s*"?(\d{{1,18}}|[1-8]\d{{18}})(?:\.0*)?"?\s*[,}}]')
 
-    def facts_of_empty_record(self) -> pd.DataFrame:
+    def facts_of_empty_record(self) -> Facts:
         """They show which columns a validity suite may name."""
         return self.parse(pa.array([b"{}\n"], pa.large_binary())).facts
 

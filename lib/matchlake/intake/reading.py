@@ -25,9 +25,8 @@ log = logging.getLogger(__name__)
 
 def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
     """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole."""
-    empty_record = record_format.facts_of_empty_record()
     rules = rules_of(request.suite)
-    check_rules(rules, empty_record)
+    check_rules(rules, record_format.facts_of_empty_record())
     folder = lake.folder(record_format.table)
     stager = Stager(record_format, rules, request.dataset, folder, lake.scratch, request.names_refused_files)
     log.info("Reading %d file(s), %.1f MB", len(request.sources), sum(file.size for file in request.sources) / 1e6)
@@ -40,7 +39,7 @@ def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
             batch = _read(lake, stricter, request)
     with batch.discarded_on_error():
         _refuse_if_nothing_was_read(batch)
-        _judge(batch, rules, empty_record.head(0))
+        _judge(batch, rules)
     return batch
 
 
@@ -102,14 +101,14 @@ def _refuse_if_nothing_was_read(batch: Batch) -> None:
         raise DataRefused(f"{name} holds no records ({cause}){others}; are these the right files?")
 
 
-def _judge(batch: Batch, rules: list[Rule], no_facts: pd.DataFrame) -> None:
+def _judge(batch: Batch, rules: list[Rule]) -> None:
     """Have Great Expectations validate a sample that includes the failures, and record the batch's true counts."""
     tally, lake, game, suite = batch.tally, batch.lake, batch.format.game, batch.request.suite
     skipped = sum(count for reason, count in tally.reasons.items() if reason.startswith(SKIPPED))
     judged, rejected = tally.records.total() - skipped, tally.reasons.total() - skipped
     if not judged:
         return
-    sample = pd.concat([no_facts, *tally.samples.values()], ignore_index=True)
+    sample = pd.concat(tally.samples.values(), ignore_index=True)
     sample[REJECTED_SHARE] = rejected / judged
     verdicts = suites.judge(sample, suite, suites.docs_folder(lake, game, batch.dataset, "validity"))
     failures = [tally.rule_failures[number] for number in range(len(rules))]

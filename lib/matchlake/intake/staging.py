@@ -16,7 +16,7 @@ from matchlake.intake.tally import READABLE, SKIPPED, Tally, general_reason
 from matchlake.lake.errors import DataRefused, MatchlakeError, describe
 from matchlake.lake.location import Location
 from matchlake.lake.tables.files import FileWriter
-from matchlake.quality.rules import READ_ERROR, Rule, reasons_to_reject
+from matchlake.quality.rules import READ_ERROR, Facts, Rule, is_null, reasons_to_reject
 
 REJECTS = pa.schema(
     {
@@ -82,30 +82,30 @@ class Stager:
         """The chunk's valid rows, its rejected records, and whether any record could be read."""
         parsed = chunks.parse(self.format, chunk)
         facts = parsed.facts
-        any_readable = bool(facts[READ_ERROR].isna().any())
+        any_readable = bool(is_null(facts[READ_ERROR]).any())
         reasons = self._judge(facts, tally)
         tally.referenced_ids |= parsed.referenced_ids
         for source in chunk["source"].value_counts().to_pylist():
             tally.records[source["values"]] += source["counts"]
         rows = parsed.rows.append_column("source", chunk["source"]).append_column("position", chunk["position"])
-        is_valid = pd.isna(reasons)
+        is_valid = is_null(reasons)
         if is_valid.all():
             return rows, REJECTS.empty_table(), any_readable
         return rows.filter(is_valid), self._rejects(chunk.filter(~is_valid), reasons[~is_valid]), any_readable
 
-    def _judge(self, facts: pd.DataFrame, tally: Tally) -> np.ndarray:
+    def _judge(self, facts: Facts, tally: Tally) -> np.ndarray:
         """Each record's reason for rejection, or None. The tally gains what Great Expectations is to be shown."""
         reasons = reasons_to_reject(self.rules, facts)
-        tally.reasons.update(general_reason(reason) for reason in reasons[pd.notna(reasons)])
-        was_skipped = facts[READ_ERROR].str.startswith(SKIPPED).to_numpy(bool)
-        tally.samples.setdefault(READABLE, facts[facts[READ_ERROR].isna()].head(SAMPLE_ROWS))
-        facts[READ_ERROR] = facts[READ_ERROR].mask(was_skipped)
+        tally.reasons.update(general_reason(reason) for reason in reasons[~is_null(reasons)])
+        tally.samples.setdefault(READABLE, _sample_of(facts, is_null(facts[READ_ERROR])))
+        was_skipped = pd.Series(facts[READ_ERROR], dtype="str").str.startswith(SKIPPED).to_numpy(bool)
+        facts[READ_ERROR][was_skipped] = None
         for number, rule in enumerate(self.rules):
             fails = rule.failures(facts) & ~was_skipped
             tally.rule_values[number] += rule.count_values(facts)
             if fails.any():
                 tally.rule_failures[number] += int(fails.sum())
-                tally.samples.setdefault(number, facts[fails].head(SAMPLE_ROWS))
+                tally.samples.setdefault(number, _sample_of(facts, fails))
         return reasons
 
     def _rejects(self, records: pa.Table, reasons: np.ndarray) -> pa.Table:
@@ -115,6 +115,12 @@ class Stager:
         ids = [int(match[1]) if match else None for match in map(self.format.id_pattern.search, texts)]
         columns = {name: records[name] for name in ("source", "piece", "position", "line")}
         return pa.table(columns | {"record_id": ids, "reason": reasons, "record": texts}, REJECTS)
+
+
+def _sample_of(facts: Facts, is_wanted: np.ndarray) -> pd.DataFrame:
+    """The facts of the first few of these records."""
+    rows = np.flatnonzero(is_wanted)[:SAMPLE_ROWS]
+    return pd.DataFrame({name: values[rows] for name, values in facts.items()}).astype({READ_ERROR: "str"})
 
 
 def _note_ids(ids: pa.ChunkedArray, tally: Tally) -> None:

@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.tables.files import DataFile
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Begins the reason for a record that is no fault of the file's, and so does not count toward a refusal.
 SKIPPED = "skipped: "
@@ -53,7 +55,7 @@ class Tally:
     references: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
     referenced_ids: set[int] = field(default_factory=set)
     # The facts of the first few records that could be read, and of the first few that broke each rule.
-    samples: dict[int, pd.DataFrame] = field(default_factory=dict)
+    samples: dict[int, "pd.DataFrame"] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     error: MatchlakeError | None = None
     # Why each file could not be read, if the task was to read on past it.

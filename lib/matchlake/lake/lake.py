@@ -1,5 +1,6 @@
 """A lake with Spark: where every job reads and writes its tables."""
 
+import logging
 import os
 import uuid
 from collections.abc import Mapping, Sequence
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
     from matchlake.lake.runs import Run
 
 
+log = logging.getLogger(__name__)
+
+
 class Lake(LakeFolder):
     """The tables under one URI. Every way of reading gives a derived table up to date with its source.
 
@@ -61,6 +65,8 @@ class Lake(LakeFolder):
     @cached_property
     def spark(self) -> SparkSession:
         running = self._given_session or SparkSession.getActiveSession()
+        if not running:
+            log.info("Starting Spark")
         defaults = {} if running else self.root.store.spark_settings() | self.session_defaults
         spark = running or session.start(self.root.is_on_s3, defaults)
         session.check_session(spark)

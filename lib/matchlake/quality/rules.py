@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from matchlake.lake.errors import UsageError
 from matchlake.quality import suites
@@ -18,6 +17,13 @@ from matchlake.quality import suites
 REJECTED_SHARE = "rejected_share"
 # The fact that says why a record could not be parsed; null if it could.
 READ_ERROR = "read_error"
+# By name, a value for each record. They are numpy's arrays, which on one record are many times quicker than pandas.
+type Facts = dict[str, np.ndarray]
+
+
+def is_null(values: np.ndarray) -> np.ndarray:
+    """A missing number is NaN, and a missing text None."""
+    return np.equal(values, np.array(None)) if values.dtype == object else np.isnan(values)
 
 
 def _is_out_of_range(values: np.ndarray, options: dict[str, Any]) -> np.ndarray:
@@ -33,17 +39,17 @@ def _is_out_of_range(values: np.ndarray, options: dict[str, Any]) -> np.ndarray:
 
 
 def _is_in_set(values: np.ndarray, options: dict[str, Any]) -> np.ndarray:
-    return pd.Index(values).isin(options["value_set"])
+    return np.isin(values, np.array(list(options["value_set"]), object))
 
 
 # For each supported expectation, a mask of the values that fail it. As in Great Expectations, a null passes every
 # test but those on nulls.
 FAILS: dict[str, Callable[[np.ndarray, dict[str, Any]], np.ndarray]] = {
     "expect_column_values_to_be_between": _is_out_of_range,
-    "expect_column_values_to_be_in_set": lambda values, options: pd.notna(values) & ~_is_in_set(values, options),
-    "expect_column_values_to_not_be_in_set": lambda values, options: pd.notna(values) & _is_in_set(values, options),
-    "expect_column_values_to_be_null": lambda values, _: pd.notna(values),
-    "expect_column_values_to_not_be_null": lambda values, _: pd.isna(values),
+    "expect_column_values_to_be_in_set": lambda values, options: ~is_null(values) & ~_is_in_set(values, options),
+    "expect_column_values_to_not_be_in_set": lambda values, options: ~is_null(values) & _is_in_set(values, options),
+    "expect_column_values_to_be_null": lambda values, _: ~is_null(values),
+    "expect_column_values_to_not_be_null": lambda values, _: is_null(values),
 }
 
 
@@ -76,13 +82,14 @@ class Rule:
     def holds(self, failures: int, values: int) -> bool:
         return not failures or (values - failures) / values >= self.mostly
 
-    def count_values(self, facts: pd.DataFrame) -> int:
+    def count_values(self, facts: Facts) -> int:
         """How many values `mostly` is a share of. As in Great Expectations, nulls count only in tests on nulls."""
+        is_readable = is_null(facts[READ_ERROR])
         if self.column in (READ_ERROR, REJECTED_SHARE):
-            return len(facts)
+            return len(is_readable)
         if self.kind.endswith("_null"):
-            return len(facts) - facts[READ_ERROR].count()
-        return int((facts[self.column].notna() & facts[READ_ERROR].isna()).sum())
+            return int(is_readable.sum())
+        return int((~is_null(facts[self.column]) & is_readable).sum())
 
     @property
     def column(self) -> str:
@@ -93,21 +100,20 @@ class Rule:
         """The start of the reason, which all records that fail this rule share."""
         return f'breaks the rule "{self.title}"'
 
-    def failures(self, facts: pd.DataFrame) -> np.ndarray:
+    def failures(self, facts: Facts) -> np.ndarray:
         """A mask of the records that fail the rule."""
         fails = self.failing_values(facts)
         # A record that could not be parsed has no other facts to be judged by.
-        return fails if self.column == READ_ERROR else fails & facts[READ_ERROR].isna().to_numpy()
+        return fails if self.column == READ_ERROR else fails & is_null(facts[READ_ERROR])
 
-    def failing_values(self, facts: pd.DataFrame) -> np.ndarray:
+    def failing_values(self, facts: Facts) -> np.ndarray:
         if self.column == REJECTED_SHARE:
-            return np.zeros(len(facts), bool)
-        # On one record, numpy is many times quicker than pandas.
-        return FAILS[self.kind](facts[self.column].to_numpy(), self.options)
+            return np.zeros(len(facts[READ_ERROR]), bool)
+        return FAILS[self.kind](facts[self.column], self.options)
 
     def reason(self, value: Any) -> str:
         """Why a record with this value is quarantined."""
-        if pd.isna(value):
+        if value is None or (isinstance(value, float) and np.isnan(value)):
             shown = "missing"
         elif isinstance(value, float):
             shown = f"{value:.15g}"
@@ -123,10 +129,10 @@ def rules_of(suite: suites.Suite) -> list[Rule]:
     ]
 
 
-def reasons_to_reject(rules: Sequence[Rule], facts: pd.DataFrame) -> np.ndarray:
+def reasons_to_reject(rules: Sequence[Rule], facts: Facts) -> np.ndarray:
     """For each record: its read error, else the first enforced rule that it breaks, else None."""
-    reasons = facts[READ_ERROR].to_numpy(object, na_value=None, copy=True)
-    is_valid = pd.isna(reasons)
+    reasons = facts[READ_ERROR].copy()
+    is_valid = is_null(reasons)
     for rule in rules:
         if rule.is_enforced and (fails := is_valid & rule.failing_values(facts)).any():
             reasons[fails] = [rule.reason(value) for value in facts[rule.column][fails]]
@@ -134,9 +140,9 @@ def reasons_to_reject(rules: Sequence[Rule], facts: pd.DataFrame) -> np.ndarray:
     return reasons
 
 
-def check_rules(rules: Sequence[Rule], facts: pd.DataFrame) -> None:
+def check_rules(rules: Sequence[Rule], facts: Facts) -> None:
     """Try the rules on the facts of one empty record, so that a mistake in a suite shows before any file is read."""
-    columns = [*facts.columns, REJECTED_SHARE]
+    columns = [*facts, REJECTED_SHARE]
     for rule in rules:
         if rule.kind not in FAILS or rule.options.get("row_condition"):
             raise UsageError(

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-import pandas as pd
-
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.location import Location
 from matchlake.lake.preloading import importing
 from matchlake.lake.tables.schema import Table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from matchlake.lake.lake import Lake
 
 CHECKS = Table("ops.checks")
@@ -80,7 +80,7 @@ def severity(expectation: dict[str, Any]) -> str:
     return level
 
 
-def judge(frame: pd.DataFrame, suite: Suite, docs: Location) -> list[Verdict]:
+def judge(frame: "pd.DataFrame", suite: Suite, docs: Location) -> list[Verdict]:
     """Validate the frame, and build Data Docs for the result. Verdicts are in the suite's order."""
     import great_expectations as gx
 

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -13,11 +14,11 @@ ROOT = Path(__file__).parents[3]
 
 
 def test_record_rules_reject_the_rows_that_great_expectations_does(tmp_path):
-    facts = pd.DataFrame({"x": [None, -1, 0, 1, 2, 3.0], "read_error": None})
+    facts = {"x": np.array([np.nan, -1, 0, 1, 2, 3]), "read_error": np.full(6, None)}
     options = [{"min_value": 0, "max_value": 2, "strict_max": True}, {"value_set": [0, 1]}, {"value_set": [3]}, {}, {}]
     rules = [Rule(kind, kind, {"column": "x"} | given) for kind, given in zip(FAILS, options, strict=True)]
     suite = {"name": "s", "expectations": [{"type": rule.kind, "kwargs": rule.options} for rule in rules]}
-    verdicts = suites.judge(facts, suite, Location.of(tmp_path))
+    verdicts = suites.judge(pd.DataFrame(facts), suite, Location.of(tmp_path))
     assert [verdict.unexpected for verdict in verdicts] == [
         rule.failures(facts).nonzero()[0].tolist() for rule in rules
     ]
@@ -26,14 +27,14 @@ def test_record_rules_reject_the_rows_that_great_expectations_does(tmp_path):
 
 @pytest.mark.parametrize("mostly", [0, 0.2, 0.6, 0.61, 0.8, 0.83, 1])
 def test_mostly_means_what_it_does_in_great_expectations(tmp_path, mostly):
-    facts = pd.DataFrame({"x": [None, -1, 0, 1, 2, 3.0], "read_error": None})
+    facts = {"x": np.array([np.nan, -1, 0, 1, 2, 3]), "read_error": np.full(6, None)}
     options = [{"min_value": 0, "max_value": 2}, {"value_set": [0, 1]}, {"value_set": [3]}, {}, {}]
     rules = [
         Rule(kind, kind, {"column": "x", "mostly": mostly} | given) for kind, given in zip(FAILS, options, strict=True)
     ]
     suite = {"name": "s", "expectations": [{"type": rule.kind, "kwargs": rule.options} for rule in rules]}
     held = [rule.holds(rule.failures(facts).sum(), rule.count_values(facts)) for rule in rules]
-    assert held == [verdict.success for verdict in suites.judge(facts, suite, Location.of(tmp_path))]
+    assert held == [verdict.success for verdict in suites.judge(pd.DataFrame(facts), suite, Location.of(tmp_path))]
 
 
 def test_an_expectation_that_raises_is_an_error_not_a_failure(tmp_path):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Annotated, Any
 
 import msgspec
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 
 from matchlake.dota.model.drafts import DIRE, RADIANT
@@ -84,9 +84,8 @@ def parse(texts: pa.Array, not_heroes: Set[int] = frozenset()) -> Parsed:
         return match
 
     rows, reasons = decoding.read_each(texts, INPUT, decode)
-    fact_table = pd.DataFrame(facts, columns=FACTS, dtype=float)
-    fact_table[READ_ERROR] = pd.array(reasons, "str")
-    return Parsed(rows, fact_table, hero_ids)
+    columns = {name: np.array([of_match.get(name) for of_match in facts], float) for name in FACTS}
+    return Parsed(rows, columns | {READ_ERROR: reasons}, hero_ids)
 
 
 def normalise_start(match: Any) -> None:

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from matchlake.dota.ingest import spellings
@@ -50,10 +49,9 @@ def parse(hero_ids: Mapping[str, int], possible_heroes: frozenset[int], calendar
         return match
 
     rows, reasons = decoding.read_each(texts, INPUT, decode)
-    fact_table = pd.DataFrame(np.array(facts, float).reshape(-1, len(LINEUP_FACTS)), columns=LINEUP_FACTS)
-    fact_table = fact_table.assign(**{name: rows[name].to_numpy().astype(float) for name in COLUMN_FACTS})
-    fact_table[READ_ERROR] = pd.array(reasons, "str")
-    return Parsed(rows, fact_table)
+    columns = dict(zip(LINEUP_FACTS, np.array(facts, float).reshape(-1, len(LINEUP_FACTS)).T, strict=True))
+    columns |= {name: rows[name].to_numpy().astype(float) for name in COLUMN_FACTS}
+    return Parsed(rows, columns | {READ_ERROR: reasons})
 
 
 @cache

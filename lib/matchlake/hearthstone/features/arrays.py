@@ -1,4 +1,7 @@
-"""Reading nested Arrow columns into numpy."""
+"""Reading nested Arrow columns into numpy.
+
+On one snapshot, a call of Arrow's kernels costs more than its work, so these do without where there are no nulls.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -9,19 +12,37 @@ Columns = dict[str, np.ndarray]
 
 def nested_column(rows: pa.Table, name: str, *fields: str) -> pa.Array:
     """A column, or a field inside it: `nested_column(rows, "player", "hero", "hp")`."""
-    column = rows[name].combine_chunks()
-    if not fields:
-        return column
-    return pc.struct_field(column, list(fields))
+    chunks = rows[name]
+    column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()  # That would copy even one.
+    for field in fields:
+        column = field_of(column, field)
+    return column
+
+
+def field_of(structs: pa.StructArray, name: str) -> pa.Array:
+    """Null where the struct is."""
+    return pc.struct_field(structs, name) if structs.null_count else structs.field(name)
+
+
+def lengths_of(lists: pa.ListArray) -> np.ndarray:
+    """Zero for a null."""
+    if lists.null_count:
+        return to_integers(lists.value_lengths())
+    offsets = lists.offsets.to_numpy()
+    return np.subtract(offsets[1:], offsets[:-1], dtype=np.int64)
 
 
 def parent_indices(lists: pa.ListArray) -> np.ndarray:
     """For each element of the flattened lists, the row that it came from."""
-    return np.repeat(np.arange(len(lists)), to_integers(lists.value_lengths()))
+    return np.arange(len(lists)).repeat(lengths_of(lists))
 
 
 def to_integers(values: pa.Array) -> np.ndarray:
     """The values as int64. A null becomes zero: after ingest, only optional values can be null."""
+    if not values.null_count:
+        return values.to_numpy(zero_copy_only=False).astype(np.int64)
+    if values.null_count == len(values):
+        return np.zeros(len(values), np.int64)
     return values.cast(pa.int64()).fill_null(0).to_numpy()
 
 

@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from matchlake.hearthstone.features.arrays import Columns
 from matchlake.hearthstone.features.cards import BOARD, ENEMY_BOARD, HAND, Cards
+from matchlake.hearthstone.tables import SNAPSHOTS
 
 # The columns of `hearthstone.snapshots` that features are computed from. None tells of the result or of later moves.
 STATE_COLUMNS = ("turn", "player", "opponent", "player_extras", "opponent_extras")
+STATE = SNAPSHOTS.arrow_of(STATE_COLUMNS)
 
 
 @dataclass

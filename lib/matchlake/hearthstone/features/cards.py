@@ -1,7 +1,7 @@
 """The cards of many snapshots as flat arrays: one entry for each card in a hand or on a board."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -126,9 +126,8 @@ class Cards:
         first_card = counts.cumsum() - counts
         return np.arange(len(self.snapshot_index)) - first_card[self.snapshot_index]
 
-    def indices_in(self, vocabulary: Sequence[str]) -> np.ndarray:
-        """Each card's index in the vocabulary, or UNSEEN."""
-        index_of = {name: index for index, name in enumerate(vocabulary)}
+    def indices_in(self, index_of: Mapping[str, int]) -> np.ndarray:
+        """Each card's index in a vocabulary, or UNSEEN."""
         indices = np.array([index_of.get(name, UNSEEN) for name in self.names], np.int32)
         return indices[self.name_index]
 
@@ -161,10 +160,10 @@ def _read_stats(zone: int, cards: pa.StructArray) -> np.ndarray:
 
 def _coalesce(cards: pa.StructArray, *names: str) -> np.ndarray:
     """For each card, the first of these fields that it has a value for, or zero."""
-    fields = [cards.field(name) for name in names if name in cards.type.names]
+    fields = [cards.field(name) for name in names if cards.type.get_field_index(name) >= 0]
     if not fields:
         return np.zeros(len(cards), np.int64)
-    return to_integers(pc.coalesce(*fields))
+    return to_integers(pc.coalesce(*fields) if len(fields) > 1 else fields[0])
 
 
 def _unpack_stats(column: pa.Array) -> np.ndarray:

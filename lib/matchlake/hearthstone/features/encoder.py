@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.hearthstone.features import own
+from matchlake.hearthstone.features import extraction, extras, own
 from matchlake.hearthstone.features.arrays import parent_indices, to_matrix
 from matchlake.hearthstone.features.cards import (
     ATTACK,
@@ -18,6 +17,7 @@ from matchlake.hearthstone.features.cards import (
     HAND,
     HEALTH,
     MINION,
+    STAT_TYPE,
     UNSEEN,
     ZONE,
     ZONES,
@@ -69,25 +69,20 @@ class FeatureEncoder:
         cards = [f"{ZONES[zone]}:{self.vocabulary[card]}" for zone, card in self.card_columns]
         return continuous + heroes + self.extras + cards
 
-    def encode(self, features: pa.RecordBatch) -> EncodedSnapshots:
-        """Read feature rows into arrays, and look their cards up. Own features must be among the columns."""
-        cards = Cards.from_features(features)
-        encoded_cards = Cards(
-            snapshot_count=cards.snapshot_count,
-            snapshot_index=cards.snapshot_index.astype(np.int32),
-            name_index=cards.indices_in(self.vocabulary),
-            stats=cards.stats,
-        )
-        numeric = to_matrix(features.select(self.features))
+    def encode(self, rows: pa.RecordBatch) -> EncodedSnapshots:
+        """Read rows of `hearthstone.features` into arrays; with own features, it takes their snapshots instead."""
         if self.own_features:
-            numeric = np.hstack([numeric, own.scaled(self.own_features, own.values_in(features))])
-        if self.extras:
-            numeric = np.hstack([numeric, self._count_extras(features["extra_names"])])
-        return EncodedSnapshots(numeric, encoded_cards)
+            return self.encode_snapshots(pa.table(rows))
+        extra_names = rows["extra_names"] if self.extras else None
+        return self._encoded(Cards.from_features(rows), [to_matrix(rows.select(self.features))], extra_names)
 
-    def encode_snapshots(self, snapshots: pa.Table) -> EncodedSnapshots:
+    def encode_snapshots(self, rows: pa.Table) -> EncodedSnapshots:
         """The same for rows of `hearthstone.snapshots`."""
-        return self.encode(own.feature_rows(snapshots, self.own_features))
+        snapshots = extraction.with_built_in_features(rows)
+        numeric = [extraction.as_stored(snapshots, self.features).T.astype(np.float32, order="C")]
+        if self.own_features:
+            numeric.append(own.scaled(self.own_features, own.values_of(self.own_features, snapshots)))
+        return self._encoded(snapshots.cards, numeric, extras.names(rows) if self.extras else None)
 
     def encode_records(self, snapshots: list[dict[str, Any]]) -> EncodedSnapshots:
         """The same for such rows as dictionaries."""
@@ -136,6 +131,18 @@ class FeatureEncoder:
         name_index[is_unseen] = self._nearest_known_cards(snapshots.cards.stats[is_unseen], excluded)
         return snapshots.with_card_names(name_index)
 
+    def _encoded(self, cards: Cards, numeric: list[np.ndarray], extra_names: pa.ListArray | None) -> EncodedSnapshots:
+        """With the cards looked up in the vocabulary."""
+        encoded_cards = Cards(
+            snapshot_count=cards.snapshot_count,
+            snapshot_index=cards.snapshot_index.astype(np.int32),
+            name_index=cards.indices_in(self._index_of_card),
+            stats=cards.stats,
+        )
+        if extra_names is not None:
+            numeric = [*numeric, self._count_extras(extra_names)]
+        return EncodedSnapshots(np.hstack(numeric) if len(numeric) > 1 else numeric[0], encoded_cards)
+
     def _count_extras(self, names: pa.ListArray) -> np.ndarray:
         columns = pc.index_in(names.flatten().cast(pa.string()), pa.array(self.extras)).fill_null(-1).to_numpy()
         counts = np.zeros((len(names), len(self.extras)), np.float32)
@@ -145,11 +152,11 @@ class FeatureEncoder:
     def _nearest_known_cards(self, stats: np.ndarray, excluded: np.ndarray | None) -> np.ndarray:
         """In hand, the nearest card by cost, attack and health. On a board, the nearest minion by attack and health."""
         is_on_board = stats[:, ZONE] != HAND
-        queries = pd.DataFrame(np.column_stack([is_on_board, stats[:, [COST, ATTACK, HEALTH]].astype(np.int64)]))
-        # Many cards are alike, so distances are computed once for each distinct one.
-        alike = queries.groupby(list(queries.columns), sort=False)
-        on_board, cost, attack, health = alike.head(1).to_numpy(np.int64).T
-        known_type, known_cost, known_attack, known_health = np.array(self.attributes).T
+        queries = np.column_stack([is_on_board, stats[:, [COST, ATTACK, HEALTH]]]).astype(STAT_TYPE, order="C")
+        # Many cards are alike, so distances are computed once for each distinct one: four stats are one integer.
+        _, first, alike = np.unique(queries.view(np.int64)[:, 0], return_index=True, return_inverse=True)
+        on_board, cost, attack, health = queries[first].astype(np.int64).T
+        known_type, known_cost, known_attack, known_health = self._attribute_columns
 
         body_distance = (attack[:, None] - known_attack) ** 2 + (health[:, None] - known_health) ** 2
         hand_distance = body_distance + (cost[:, None] - known_cost) ** 2
@@ -157,7 +164,15 @@ class FeatureEncoder:
         distance = np.where(on_board[:, None], board_distance, hand_distance)
         if excluded is not None:
             distance[:, excluded] = np.inf
-        return distance.argmin(axis=1)[alike.ngroup().to_numpy()]
+        return distance.argmin(axis=1)[alike]
+
+    @cached_property
+    def _attribute_columns(self) -> np.ndarray:
+        return np.array(self.attributes).T
+
+    @cached_property
+    def _index_of_card(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.vocabulary)}
 
     @cached_property
     def _numeric_names(self) -> list[str]:

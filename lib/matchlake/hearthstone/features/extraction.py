@@ -1,5 +1,7 @@
 """Snapshots to features, on whole Arrow batches. `schemas/hearthstone.features.toml` says what each one means."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -35,7 +37,7 @@ STATS_FIELDS = (
 )
 COPIED_COLUMNS = ("gamestate_id", "game_id", "game_step", "played_at", "decision")
 NUMERIC = FEATURES.columns[FEATURES.columns.index("turn") :]
-NUMPY_TYPES = {name: np.int32 if FEATURES.arrow.field(name).type == pa.int32() else np.float32 for name in NUMERIC}
+INTEGERS = {name for name in NUMERIC if FEATURES.arrow.field(name).type == pa.int32()}
 MAX_VALUE = 2**30
 # Each of these has a `_lead`: the player's value less the opponent's.
 LEAD_FEATURES = (
@@ -66,7 +68,11 @@ MIN_SIGNATURE_CARDS = 6
 def compute(rows: pa.Table) -> pa.Table:
     """The rows of `hearthstone.features`, without `dataset`."""
     snapshots = with_built_in_features(rows)
-    columns = {name: nested_column(rows, name) for name in COPIED_COLUMNS} | stored_columns(snapshots)
+    columns = {name: nested_column(rows, name) for name in COPIED_COLUMNS}
+    for name, values in zip(NUMERIC, as_stored(snapshots, NUMERIC), strict=True):
+        columns[name] = values.astype(np.int32 if name in INTEGERS else np.float32)
+    columns |= snapshots.cards.to_feature_columns()
+    columns["extra_names"] = extras.names(rows)
     columns["turn_signature"] = _turn_signature(snapshots.cards, snapshots.columns)
     return pa.table({name: columns[name] for name in FEATURES.columns if name != "dataset"})
 
@@ -79,10 +85,11 @@ def with_built_in_features(rows: pa.Table) -> Snapshots:
     return snapshots
 
 
-def stored_columns(snapshots: Snapshots) -> dict[str, pa.Array | np.ndarray]:
-    """The columns of `hearthstone.features` that a model may read."""
-    numeric = {name: snapshots[name].clip(-MAX_VALUE, MAX_VALUE).astype(kind) for name, kind in NUMPY_TYPES.items()}
-    return numeric | snapshots.cards.to_feature_columns() | {"extra_names": extras.names(snapshots.table)}
+def as_stored(snapshots: Snapshots, names: Sequence[str]) -> np.ndarray:
+    """A row for each of these features, with the values that the table would give back."""
+    values = np.array([snapshots[name] for name in names], float).clip(-MAX_VALUE, MAX_VALUE)
+    is_integer = np.array([name in INTEGERS for name in names])
+    return np.trunc(values, out=values, where=is_integer[:, None])
 
 
 def _prefixed(prefix: str, columns: Columns) -> Columns:

@@ -7,20 +7,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.hearthstone.features.arrays import Columns, nested_column, parent_indices, to_integers
+from matchlake.hearthstone.features.arrays import (
+    Columns,
+    field_of,
+    lengths_of,
+    nested_column,
+    parent_indices,
+    to_integers,
+)
 
 # These fields of a side's extras are features as they stand.
 PLAIN_FIELDS = ("secret_count", "weapon_attack", "overload_locked", "overload_owed", "hero_frozen", "hero_immune")
+SUMMED = ("quest_count", "quest_progress", "dormant_count", "dormant_stats")
 
 
 def features(snapshots: pa.Table, side: str) -> Columns:
     column = f"{side}_extras"
+    if snapshots[column].null_count == len(snapshots):
+        return {name: np.zeros(len(snapshots), np.int64) for name in (*PLAIN_FIELDS, *SUMMED)}
     quests, dormant = (nested_column(snapshots, column, name) for name in ("quests", "dormant"))
     progress = _values(quests, "progress") / _values(quests, "goal").clip(1)
     return {name: to_integers(nested_column(snapshots, column, name)) for name in PLAIN_FIELDS} | {
-        "quest_count": to_integers(quests.value_lengths()),
+        "quest_count": lengths_of(quests),
         "quest_progress": _sum_per_snapshot(quests, progress),
-        "dormant_count": to_integers(dormant.value_lengths()),
+        "dormant_count": lengths_of(dormant),
         "dormant_stats": _sum_per_snapshot(dormant, _values(dormant, "attack") + _values(dormant, "hp")),
     }
 
@@ -43,18 +53,18 @@ def names(snapshots: pa.Table) -> pa.ListArray:
 
 def _named(extras: pa.Array, side: str) -> list[tuple[np.ndarray, pa.Array]]:
     """For each kind of extra, the names and the rows that they are in."""
-    named = [(np.arange(len(extras)), pc.struct_field(extras, name)) for name in ("weapon", "hero_power")]
+    named = [(np.arange(len(extras)), field_of(extras, name)) for name in ("weapon", "hero_power")]
     for name in ("quests", "dormant"):
-        cards = pc.struct_field(extras, name)
-        named.append((parent_indices(cards), pc.struct_field(cards.flatten(), "name")))
+        cards = field_of(extras, name)
+        named.append((parent_indices(cards), field_of(cards.flatten(), "name")))
     if side == "player":  # She cannot see the opponent's, whatever a file says.
-        secrets = pc.struct_field(extras, "secrets")
+        secrets = field_of(extras, "secrets")
         named.append((parent_indices(secrets), secrets.flatten()))
     return named
 
 
 def _values(cards: pa.ListArray, name: str) -> np.ndarray:
-    return to_integers(pc.struct_field(cards.flatten(), name))
+    return to_integers(field_of(cards.flatten(), name))
 
 
 def _sum_per_snapshot(cards: pa.ListArray, values: np.ndarray) -> np.ndarray:

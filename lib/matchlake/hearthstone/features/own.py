@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from matchlake.hearthstone.features import extraction
@@ -15,8 +15,6 @@ from matchlake.hearthstone.features.extraction import MAX_VALUE, NUMERIC
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.plugins import Part
 
-# In a batch of feature rows, the one column that holds all of hers: a list of numbers for each row.
-OWN_COLUMN = "own_features"
 MAX_COLUMNS = 500
 # The members are tuned to features in the game's own units, of which most values lie within about so many.
 USUAL_SPREAD = 20
@@ -82,19 +80,9 @@ def column_names(features: Sequence[OwnFeature]) -> list[str]:
     return [name for feature in features for name in feature.columns]
 
 
-def feature_rows(rows: pa.Table, features: Sequence[OwnFeature]) -> pa.RecordBatch:
-    """From rows of `hearthstone.snapshots`, what a model reads of `hearthstone.features`; and OWN_COLUMN, if any."""
-    snapshots = extraction.with_built_in_features(rows)
-    batch = pa.record_batch(extraction.stored_columns(snapshots))
-    if not features:
-        return batch
-    values = np.hstack([feature.values(snapshots) for feature in features])
-    return batch.append_column(OWN_COLUMN, pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]))
-
-
-def values_in(batch: pa.RecordBatch) -> np.ndarray:
-    """OWN_COLUMN as a matrix."""
-    return batch[OWN_COLUMN].flatten().to_numpy().reshape(len(batch), -1)
+def values_of(features: Sequence[OwnFeature], snapshots: Snapshots) -> np.ndarray:
+    """A row for each snapshot, and a column for each of `column_names`."""
+    return np.hstack([feature.values(snapshots) for feature in features])
 
 
 def scaled(features: Sequence[OwnFeature], values: np.ndarray) -> np.ndarray:
@@ -109,7 +97,7 @@ def _call(part: Part, snapshots: Snapshots) -> Columns:
     copy = replace(snapshots, columns={name: values.copy() for name, values in snapshots.columns.items()})
     with part.blamed(), np.errstate(divide="ignore", invalid="ignore"):
         given = part.function(copy)
-    if not isinstance(given, Mapping | pd.DataFrame):
+    if not isinstance(given, Mapping) and not hasattr(given, "iterrows"):  # The latter is a pandas frame.
         given = {part.name: given}
     columns = {}
     for name, values in given.items():
@@ -121,9 +109,9 @@ def _call(part: Part, snapshots: Snapshots) -> Columns:
     return {name: values.clip(-MAX_VALUE, MAX_VALUE) for name, values in columns.items()}
 
 
-def _as_numbers(values: object, count: int, title: str) -> np.ndarray:
+def _as_numbers(values: Any, count: int, title: str) -> np.ndarray:
     try:
-        numbers = values.astype(float).to_numpy() if isinstance(values, pd.Series) else np.asarray(values, float)
+        numbers = np.asarray(values.astype(float) if hasattr(values, "astype") else values, float)
     except (TypeError, ValueError) as error:
         raise MatchlakeError(f"{title} must be numbers or booleans ({error})") from error
     if numbers.shape != (count,):

@@ -23,8 +23,8 @@ from matchlake.hearthstone.features.cards import (
     Cards,
 )
 from matchlake.hearthstone.features.encoder import HERO_COLUMNS, FeatureEncoder
-from matchlake.hearthstone.features.extraction import NUMERIC
-from matchlake.hearthstone.features.from_snapshots import map_features
+from matchlake.hearthstone.features.extraction import NUMERIC, with_built_in_features
+from matchlake.hearthstone.features.from_snapshots import map_snapshots
 from matchlake.hearthstone.features.own import OwnFeature
 from matchlake.lake.lake import Lake
 from matchlake.lake.tables.batches import map_batches
@@ -62,11 +62,8 @@ def profile_of(
     stored = [*CARD_COLUMNS, "extra_names", "game_id", *NUMERIC]
     counted = map_batches(features, stored, [is_sampled.alias("is_sampled")], count, profile.SCHEMA)
     if own_features:
-        count_own = partial(_count_own, names=own.column_names(own_features), weight=sampling_interval)
-        count = partial(profile.subtotals, count=count_own)
-        counted = counted.union(
-            map_features(lake, features.where(is_sampled), own_features, [], [], count, profile.SCHEMA)
-        )
+        count = partial(profile.subtotals, count=partial(_count_own, features=own_features, weight=sampling_interval))
+        counted = counted.union(map_snapshots(lake, features.where(is_sampled), [], count, profile.SCHEMA))
     return profile.summed(counted)
 
 
@@ -124,9 +121,10 @@ def count_batch(batch: pa.RecordBatch, known: Collection[str] | None, sample_wei
     yield counts("sum", sample_weight * values.sum(axis=0, dtype=float), item=CONTINUOUS_FEATURES)
 
 
-def _count_own(batch: pa.RecordBatch, names: list[str], weight: int) -> Iterator[pa.Table]:
+def _count_own(batch: pa.RecordBatch, features: Sequence[OwnFeature], weight: int) -> Iterator[pa.Table]:
     """Her features have any unit, so each bin is about 3% wider than the one before."""
-    for name, values in zip(names, own.values_in(batch).T, strict=True):
+    matrix = own.values_of(features, with_built_in_features(pa.table(batch)))
+    for name, values in zip(own.column_names(features), matrix.T, strict=True):
         bins, bin_counts = np.unique(np.rint(32 * np.arcsinh(values * 1e9)).astype(np.int64), return_counts=True)
         yield counts("histogram", weight * bin_counts, item=name, variant=bins)
         yield counts("sum", weight * values.sum(), item=name)

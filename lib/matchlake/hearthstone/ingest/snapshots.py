@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from matchlake.hearthstone.features.cards import ZONES, card_lists
@@ -25,7 +24,7 @@ from matchlake.intake.readers.columnar import Wanted
 from matchlake.intake.records import with_partition
 from matchlake.intake.tally import Tally
 from matchlake.lake.errors import MatchlakeError
-from matchlake.quality.rules import READ_ERROR
+from matchlake.quality.rules import READ_ERROR, is_null
 
 INPUT = pa.schema([field for field in SNAPSHOTS.arrow if field.name not in ("dataset", "source", "position")])
 # Ids from here up are hashes of content, for records that came without one.
@@ -55,14 +54,17 @@ def read(split: FileSplit, tally: Tally) -> Iterator[pa.Table]:
 
 def parse(records: pa.Array) -> Parsed:
     """Records as typed rows, with the facts that the validity suite judges and the reason if one is unusable."""
-    is_typed = pa.types.is_struct(records.type)
-    rows = pa.Table.from_struct_array(records) if is_typed else decoding.read_strictly(records, INPUT)
+    rows = None
+    if pa.types.is_struct(records.type):
+        rows = pa.Table.from_struct_array(records)
+    elif len(records) > decoding.FEW_RECORDS:
+        rows = decoding.read_strictly(records, INPUT)
     reasons = np.full(len(records), None, object)
-    if rows is None or _needs_filling_in(rows):  # The slow way: one record at a time.
+    if rows is None or _needs_filling_in(rows):  # One record at a time.
         rows, reasons = decoding.read_each(records, INPUT, _decode_and_fill_in)
     for is_at_fault, reason in validity.faults(rows):
-        reasons[is_at_fault & pd.isna(reasons)] = reason  # A row keeps its first reason.
-    return Parsed(rows, pd.DataFrame(validity.facts(rows) | {READ_ERROR: pd.array(reasons, "str")}))
+        reasons[is_at_fault & is_null(reasons)] = reason  # A row keeps its first reason.
+    return Parsed(rows, validity.facts(rows) | {READ_ERROR: reasons})
 
 
 SNAPSHOT_FILES = Format(GAME, SNAPSHOTS, KINDS, ("turn", *SIDES), "decision", read, parse, GAME_LOGS)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from matchlake.hearthstone.features.arrays import nested_column, parent_indices
+from matchlake.hearthstone.features.arrays import lengths_of, nested_column, parent_indices
 from matchlake.hearthstone.features.cards import BOARD, ENEMY_BOARD, HAND, TYPES, ZONE_PATHS, ZONES, card_lists
 from matchlake.hearthstone.features.extraction import HERO_FIELDS, SIDES, STATS_FIELDS
 
@@ -49,7 +49,7 @@ def facts(rows: pa.Table) -> dict[str, np.ndarray]:
         lists = card_lists(rows, zone)
         row_of_card = parent_indices(lists)
         cards = lists.flatten()
-        columns[f"{stated_count}_less_list"] = columns[stated_count] - _to_floats(lists.value_lengths())
+        columns[f"{stated_count}_less_list"] = columns[stated_count] - lengths_of(lists)
         for name, values in _card_values(cards, zone).items():
             np.fmin.at(lowest[name], row_of_card, _to_floats(values))
         if zone == HAND:
@@ -112,4 +112,4 @@ def _to_numpy(values: pa.Array) -> np.ndarray:
 
 
 def _to_floats(values: pa.Array) -> np.ndarray:
-    return _to_numpy(values.cast(pa.float64(), safe=False))
+    return _to_numpy(values.cast(pa.float64(), safe=False) if values.null_count else values).astype(float, copy=False)

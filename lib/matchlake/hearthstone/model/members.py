@@ -16,6 +16,8 @@ from matchlake.lake.plugins import Part
 
 # From a matrix, or from an encoder and its snapshots, to one prediction for each row.
 Predictor = Callable[..., np.ndarray]
+# For fewer, it takes longer to wake the threads than they save.
+MIN_ROWS_FOR_THREADS = 100
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,12 @@ def _load_lightgbm(weights: bytes) -> Predictor:
     import lightgbm
 
     booster = lightgbm.Booster(model_str=weights.decode())
-    return lambda matrix: np.asarray(booster.predict(matrix, raw_score=True))
+
+    def predict(matrix: np.ndarray) -> np.ndarray:
+        threads = 1 if len(matrix) < MIN_ROWS_FOR_THREADS else 0  # Zero is all that there are.
+        return np.asarray(booster.predict(matrix, raw_score=True, num_threads=threads))
+
+    return predict
 
 
 def _load_xgboost(weights: bytes) -> Predictor:

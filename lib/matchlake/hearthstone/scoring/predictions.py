@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.analysis import shift
-from matchlake.hearthstone.features.from_snapshots import map_features
+from matchlake.hearthstone.features.from_snapshots import map_encodable
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import FEATURES, ID, PREDICTIONS, SNAPSHOTS
 from matchlake.lake.lake import Lake
@@ -41,8 +41,7 @@ def predict(lake: Lake, features: DataFrame, stored: StoredModel) -> DataFrame:
             yield pa.record_batch({name: batch[name] for name in FEATURES.key} | scores)
 
     schema = f"dataset string, {ID} long, win_probability double, has_unseen_cards boolean"
-    own, columns = model.encoder.own_features, model.encoder.input_columns
-    scored = map_features(lake, features, own, columns, FEATURES.key, predict_batches, schema)
+    scored = map_encodable(lake, features, model.encoder, FEATURES.key, predict_batches, schema)
     route = F.when(F.col("has_unseen_cards"), "unseen").otherwise("known")
     return scored.withColumns({"route": route, "model_id": F.lit(stored.id)})
 

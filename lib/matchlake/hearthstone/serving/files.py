@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
@@ -16,6 +16,7 @@ from matchlake.intake.files.sources import FileSplit, Source
 from matchlake.intake.tally import SKIPPED, Tally
 from matchlake.lake.errors import DataRefused
 from matchlake.lake.summary import CONTROL_CHARACTER, Summary
+from matchlake.quality.rules import is_null
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ def _answers(server: HearthstoneServer, chunk: pa.Table) -> list[dict[str, Any]]
     answers = parsed.rows.select(IDENTITY).to_pylist()
     for answer, chance, is_unseen in zip(answers, probability.tolist(), has_unseen_cards.tolist(), strict=True):
         answer |= {"win_probability": chance, "has_unseen_cards": is_unseen}
-    for index in pd.notna(reasons).nonzero()[0].tolist():
+    for index in np.flatnonzero(~is_null(reasons)).tolist():
         place = {"source": chunk["source"][index].as_py(), "line": chunk["line"][index].as_py()}
         answers[index] |= {"win_probability": None, "has_unseen_cards": None, "reason": reasons[index]} | place
     return answers

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from matchlake.hearthstone.features.extraction import HERO_FIELDS, STATS_FIELDS
@@ -18,7 +17,7 @@ from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.models.server import Records, Server, json_texts
 from matchlake.lake.plugins import Plugin, Plugins
 from matchlake.quality import suites
-from matchlake.quality.rules import Rule, reasons_to_reject, rules_of
+from matchlake.quality.rules import Rule, is_null, reasons_to_reject, rules_of
 
 VALIDITY_SUITE = "hearthstone_validity"
 BATCH_ROWS = 8192
@@ -56,14 +55,14 @@ class HearthstoneServer(Server):
             rows = slice(start, start + BATCH_ROWS)
             parsed = snapshots.parse(pa.array(texts[rows], pa.large_binary()))
             probability[rows], has_unseen_cards[rows], reasons = self.score(parsed)
-            for index in np.flatnonzero(pd.notna(reasons)):
+            for index in np.flatnonzero(~is_null(reasons)):
                 raise DataRefused(f"record {start + index + 1:,} is invalid: {reasons[index]}")
         return {"win_probability": probability, "has_unseen_cards": has_unseen_cards}
 
     def score(self, parsed: Parsed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each record: the probability, or NaN; whether it has an unseen card; and any reason to reject it."""
         reasons = reasons_to_reject(self.rules, parsed.facts)
-        is_valid = pd.isna(reasons)
+        is_valid = is_null(reasons)
         probability, has_unseen_cards = np.full(len(reasons), np.nan), np.zeros(len(reasons), bool)
         if is_valid.any():
             encoded = self.model.encoder.encode_snapshots(

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.features.encoder import FeatureEncoder
-from matchlake.hearthstone.features.from_snapshots import map_features
+from matchlake.hearthstone.features.from_snapshots import map_encodable
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.validation.splits import NEWEST_FOLD, NEWEST_SHARE, is_ordered
 from matchlake.lake.lake import Lake
@@ -93,8 +93,7 @@ class Sample:
         fraction = min(max_rows / population, 1.0)
         sampled = rows.where(F.col("sample_key") < fraction)
         computed = [column.alias(name) for name, column in metadata_columns.items()]
-        stored = encoder.input_columns
-        batches = map_features(lake, sampled, encoder.own_features, stored, computed, encode, "batch binary")
+        batches = map_encodable(lake, sampled, encoder, computed, encode, "batch binary")
         return cls(encoder, batches.cache(), population, fraction, shares, has_order, has_newest)
 
     def unpersist(self) -> None:

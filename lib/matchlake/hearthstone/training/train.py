@@ -53,6 +53,7 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], recipe: Rec
     versions = {table.name: lake.version(table) for table in (SNAPSHOTS, FEATURES)}
     stored = lake.scan(FEATURES, dataset=list(datasets))
     available = labelled.where(~splits.is_comparison_holdout()) if settings.scheduled else labelled
+    log.info("Splitting the labelled snapshots")
     found = survey(available)
     if settings.focus:
         if settings.focus not in found.rows:

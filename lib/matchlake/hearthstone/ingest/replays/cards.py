@@ -1,12 +1,17 @@
 """What is known of a card: from the installed card data, and from its tags in a game."""
 
+import contextlib
+import os
 from functools import cache
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import hearthstone_data
-from hearthstone import cardxml
+import msgspec
 from hearthstone.entities import Player
 from hearthstone.enums import GameTag
+
+from matchlake.lake.location import Location
 
 Record = dict[str, Any]
 # The ids that the basic hero powers had until 2020, in the order of their heroes' numbers. The card data lacks them.
@@ -34,7 +39,20 @@ UNKNOWN_CARD = CardDefinition(name=None, dbf_id=None, card_class=0)
 
 @cache
 def card_database() -> dict[str, CardDefinition]:
-    """Every card that the installed data knows, by card id."""
+    """Every card that the installed data knows, by card id. That data takes seconds to parse, so a digest is cached."""
+    folder = Location.of(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "matchlake"
+    digest = folder / f"cards-{version('hearthstone-data')}.json"
+    with contextlib.suppress(OSError, msgspec.MsgspecError):
+        return msgspec.json.decode(digest.read(), type=dict[str, CardDefinition])
+    definitions = _parse_card_data()
+    with contextlib.suppress(OSError):  # An executor may have no home.
+        digest.write(msgspec.json.encode(definitions))
+    return definitions
+
+
+def _parse_card_data() -> dict[str, CardDefinition]:
+    from hearthstone import cardxml
+
     cards, _ = cardxml.load(str(hearthstone_data.get_carddefs_path()))  # Given the path, the library never downloads.
     definitions = {card_id: CardDefinition(card.name, card.dbf_id, card.card_class) for card_id, card in cards.items()}
     cards.clear()  # The library keeps every card's text in every language.
