@@ -17,7 +17,7 @@ WORKDIR /src
 COPY . .
 ENV UV_PYTHON=3.13 UV_PROJECT_ENVIRONMENT=/opt/venv PATH=/opt/venv/bin:$PATH PYSPARK_PYTHON=/opt/venv/bin/python
 # The jars are fetched now, so that a container starts with no network.
-RUN uv sync --frozen --no-cache --no-dev --no-editable --extra replays \
+RUN uv sync --frozen --no-cache --no-dev --no-editable --extra mlflow --extra replays \
     && matchlake jars --s3 --to /opt/jars \
     && rm -rf /root/.ivy2
 ENV MATCHLAKE_JARS=/opt/jars

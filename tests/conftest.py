@@ -14,7 +14,8 @@ os.environ.setdefault(
     "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m "
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
 )
-for name in ("MATCHLAKE_LAKE", "OPENDOTA_API_KEY"):
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+for name in ("MATCHLAKE_LAKE", "MATCHLAKE_PLUGINS", "MLFLOW_TRACKING_URI", "OPENDOTA_API_KEY"):
     os.environ.pop(name, None)
 
 

@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 import botocore.session
+import manual
 import power_log
+import pyarrow.compute as pc
+import pytest
 from aws_server import Aws
 from comparing import assert_same_tables, read, statuses
 from matches import public_matches
@@ -14,6 +17,7 @@ from opendota_server import OpenDota
 from records import write
 from services import KEY, NO_KEYS, SECRET, upload, wait_for
 
+from matchlake import api
 from matchlake.demo import drafts
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
@@ -23,20 +27,45 @@ LAKE = "s3a://matchlake/cluster"
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_pipeline_on_bare_executors_and_s3_gives_the_tables_of_a_local_run(
-    start, cluster, s3_inputs, local_lake, tmp_path
-):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    start("matchlake", "pack", tmp_path / "code.tar").succeeds()
-    options = (
-        f"--archives {tmp_path}/code.tar#code --conf spark.executorEnv.PYTHONPATH=code "
-        f"--conf spark.pyspark.python={tmp_path}/bare/bin/python --conf spark.pyspark.driver.python={sys.executable}"
+@pytest.fixture(scope="module")
+def bare_executors(start, tmp_path_factory):
+    """Options for executors that have only Python, and the archive."""
+    folder = tmp_path_factory.mktemp("bare")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "bare"], check=True)
+    start("matchlake", "pack", folder / "code.tar").succeeds()
+    return (
+        f"--archives {folder}/code.tar#code --conf spark.executorEnv.PYTHONPATH=code "
+        f"--conf spark.pyspark.python={folder}/bare/bin/python --conf spark.pyspark.driver.python={sys.executable}"
     )
-    output = cluster.submit("run", f"{s3_inputs}/pipeline.toml", "--lake", LAKE, options=options).succeeds()
+
+
+def test_the_pipeline_on_bare_executors_and_s3_gives_the_tables_of_a_local_run(
+    cluster, bare_executors, s3_inputs, local_lake
+):
+    output = cluster.submit("run", f"{s3_inputs}/pipeline.toml", "--lake", LAKE, options=bare_executors).succeeds()
     assert_same_tables(LAKE, local_lake)
     booster = (registry.load(LakeFolder(LAKE), "hearthstone").folder / "lightgbm-0.txt").read().decode()
     assert ("[num_machines: 2]" in booster) == jars.is_spark_3(), "SynapseML fits across the executors"
     assert "Job 1 finished" in output, "under spark-submit, Spark's log is left on"
+
+
+def test_the_manuals_plugin_reaches_the_executors(cluster, bare_executors, local_lake, tmp_path):
+    manual.write_files("your-model.md", tmp_path)
+    lake, plugin = upload(local_lake, "plugin"), str(tmp_path / "my_parts.py")
+    shared = ["--dataset", "live", "--plugin", plugin, "--lake", lake]
+    model = f"{tmp_path}/mine.toml"
+    commands = [("hearthstone_train", [*shared, "--recipe", model]), ("models_unpin", ["--lake", lake])]
+    commands.append(("hearthstone_score", shared))
+    driver = Path(__file__).with_name("in_one_driver.py")
+    output = cluster.submit(driver, json.dumps(commands), options=bare_executors).succeeds()
+    assert re.search(r"boosted +AUC 0.*feature pressure +importance", output, re.DOTALL)
+
+    served = api.load_model(lake, "hearthstone", plugins=plugin)
+    predictions = (
+        read(lake, "hearthstone.predictions").filter(pc.field("model_id") == served.id).sort_by("gamestate_id")
+    )
+    snapshots = read(lake, "hearthstone.snapshots").sort_by("gamestate_id")
+    assert served.predict(snapshots) == pytest.approx(predictions["win_probability"].to_pylist(), abs=1e-6)
 
 
 def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, local_lake, monkeypatch):

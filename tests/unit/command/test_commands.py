@@ -27,11 +27,13 @@ def test_every_job_file_is_a_command_with_help(capsys):
 @pytest.mark.parametrize(
     "module",
     [
+        "api",
         "command.cli",
         "jobs.dota_suggest",
         "jobs.dota_similar",
         "jobs.dota_odds",
         "jobs.dota_scout",
+        "jobs.hearthstone_predict",
         "jobs.models_list",
         "jobs.status",
     ],

@@ -1,8 +1,13 @@
 """Training on drafts, updating, and every answer start no JVM, so these use a real lake without Spark."""
 
 import json
+import re
 import shutil
+import socket
+from pathlib import Path
 
+import mlflow
+import pandas as pd
 import pytest
 from lakes import column, released, rows
 from matches import new_lake, picks_of, store
@@ -165,3 +170,69 @@ def test_teams_of_one_name_are_told_apart_by_their_matches(lake):
     with pytest.raises(UsageError, match=r"\(1: \d+ matches, the last on 2023-11-17\)") as refusal:
         team_names(lake).find("ash synthetics")
     assert "(90: 0 matches)" in str(refusal.value)
+
+
+def test_a_loaded_and_an_exported_model_answer_as_the_commands_do(lake, tmp_path):
+    store(lake, "later", LATER)
+    match = LATER[-1]
+    teams = {name: match[name] for name in ("radiant_team_id", "dire_team_id")}
+    lineups = {"radiant": picks_of(match, 0), "dire": picks_of(match, 1)}
+    matchups, requests = [lineups | teams, {"radiant": ["ab"], "dire": []}], [{"allies": ["ab"], "enemies": [2]}]
+    odds = api.run(lake, "dota odds", file=write(tmp_path / "a.jsonl", matchups)).details["answers"]
+    chances = [answer["radiant_win_probability"] for answer in odds]
+    rankings = api.run(lake, "dota suggest", file=write(tmp_path / "b.jsonl", requests)).details["answers"]
+
+    model = api.load_model(lake.root.path)
+    assert model.predict([*matchups, match]).tolist() == [*chances, chances[0]]
+    assert model.suggest(requests) == rankings
+    with pytest.raises(api.MatchlakeError, match=r"record 2 cannot be answered: .* is given twice"):
+        model.predict([lineups, {"radiant": [1], "dire": [1]}])
+
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    first, again = (api.run(lake, "models export", model_id=model.id, mlflow=uri, alias="it").details for _ in range(2))
+    assert (first["model_uri"], first["is_new"], again["is_new"]) == ("models:/matchlake-dota/1", True, False)
+    client = mlflow.MlflowClient(uri)
+    version = client.get_model_version_by_alias("matchlake-dota", "it")
+    logged = client.get_run(version.run_id).data
+    (top_5,) = rows(lake, "ops.metrics", member="model", slice_value="next_choice", metric="top_5")
+    assert logged.metrics["validation/model/next_choice/top_5"] == top_5["value"]
+    assert logged.params["delta_version.dota.matches"] == str(model.stored.manifest["delta_versions"]["dota.matches"])
+    requirements = Path(version.source, "requirements.txt").read_text()
+    assert re.findall(r"(.+)==", requirements) == [
+        "deltalake",
+        "mlflow-skinny",
+        "msgspec",
+        "numpy",
+        "pandas",
+        "pyarrow",
+    ]
+
+    shutil.rmtree(lake.root.path)
+    answers = mlflow.pyfunc.load_model(version.source).predict(pd.DataFrame([*matchups, *requests]))
+    assert answers.radiant_win_probability[:2].tolist() == chances
+    assert answers.heroes[2] == [hero["hero_id"] for hero in rankings[0]]
+
+
+def test_a_registry_that_is_down_gets_one_line_without_its_password(lake, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        uri = f"http://me:s3c@127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(api.MatchlakeError, match=r"MLflow did not take model .*127\.0\.0\.1") as raised:
+            api.run(lake, "models export", model_id=registry.current_id(lake, "dota"), mlflow=uri)
+    assert "s3c" not in str(raised.value)
+
+
+def test_train_says_that_a_weaker_model_has_taken_over_and_that_a_pinned_one_stays(lake):
+    first = registry.current_id(lake, "dota")
+    weaker = api.run(lake, "dota train", dataset="pro", recipe="blog")
+    assert f"now the current model, in place of {first} (default).\n  It is worse on the same held-out" in weaker.text
+    difference = weaker.details["against_previous"]
+    values = column(lake, "ops.metrics", "value", member="model", slice_value="next_choice", metric="top_5")
+    assert [difference["new"], difference["old"]] == pytest.approx(values)
+
+    api.run(lake, "models pin", model_id=first)
+    store(lake, "pro", LATER)
+    later = api.run(lake, "dota train", dataset="pro", recipe="blog")
+    assert (later.details["is_current"], later.details["against_previous"]["is_paired"]) == (False, False)
+    assert f"since {first} (default) is pinned" in later.text
