@@ -1,3 +1,5 @@
+import logging
+
 from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, FailOnShift, References, Suite
 from matchlake.hearthstone.analysis import shift
@@ -9,6 +11,8 @@ from matchlake.lake.runs import writing
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
 
+log = logging.getLogger("matchlake.check")
+
 
 def run(
     lake: Lake, dataset: Datasets, against: References, fail_on_shift: FailOnShift = False, suite: Suite = None
@@ -17,6 +21,7 @@ def run(
     expectations = suites.load("hearthstone_shift", suite)
     with writing(lake, "hearthstone check", dataset), suites.preloading(lake):
         sizes = lake.require(SNAPSHOTS, [*dataset, *against])
+        log.info("Profiling %s snapshots", f"{sum(sizes.values()):,}")
         reference_rows = lake.scan(FEATURES, addresses=True, dataset=against)
         own, _ = fit_features(lake, reference_rows, list(lake.plugins.parts("feature").values()))
         reference_count = sum(sizes[name] for name in against)

@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -17,7 +16,6 @@ from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.summary import Summary
 from matchlake.quality import suites
-from matchlake.quality.rules import check_rules, rules_of
 
 
 @does_without("pandas", "sklearn")
@@ -30,10 +28,8 @@ def run(
     output: Output = "table",
 ) -> Summary:
     """Give each snapshot's win probability. It needs no Spark, and writes nothing to the lake."""
-    server = HearthstoneServer.load(lake, registry.use(lake, GAME, model, [dataset] if dataset else []))
-    if suite:
-        server = replace(server, rules=rules_of(suites.load(VALIDITY_SUITE, suite)))
-        check_rules(server.rules, SNAPSHOT_FILES.facts_of_empty_record())
+    stored = registry.use(lake, GAME, model, [dataset] if dataset else [])
+    server = HearthstoneServer.load(lake, stored, suites.load(VALIDITY_SUITE, suite) if suite else None)
     sources = [StandardInput.read()] if paths == ["-"] else find(paths, SNAPSHOT_FILES.kinds, lake)
     return files.predict(server, sources, output, sys.stdout)
 

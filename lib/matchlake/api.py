@@ -35,16 +35,18 @@ def load_model(
     *,
     dataset: str | None = None,
     plugins: PluginName | Sequence[PluginName] | None = None,
+    suite: str | None = None,
 ) -> Any:
     """A model that scores plain records, with no Spark, JVM or TensorFlow.
 
-    `model` is an id, or a game's name for its current model; with `dataset`, for that dataset's champion.
+    `model` is an id, or a game's name for its current model; with `dataset`, for that dataset's champion. `suite` is
+    the path of a validity suite to judge snapshots by.
     """
     if not isinstance(lake, LakeFolder):
         lake = LakeFolder(lake)
         lake.plugins = Plugins.of(plugins)
     with lake.with_plugins(Plugins.of(plugins or []).names):
-        return servers.load(lake, model, dataset)
+        return servers.load(lake, model, dataset, suite)
 
 
 def __getattr__(name: str) -> Any:

@@ -49,6 +49,7 @@ def test_the_page_adds_a_feature_and_a_member_and_all_ways_of_scoring_agree(demo
     exec(manual.blocks(PAGE, "python")[-1], notebook)
     mlflow.set_tracking_uri(None)
 
+    lake = api.Lake(lake.root.path, demo.spark)  # With the plugin that the page's shell has named.
     model = registry.load(lake, "hearthstone")
     assert re.search(
         r"^  boosted +AUC 0\.[78].*^  feature pressure +importance", printed["hearthstone train"], re.S | re.M

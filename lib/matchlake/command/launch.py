@@ -38,9 +38,7 @@ SHARED_OPTIONS = {
 }
 
 
-def execute(
-    run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None, owns_process: bool = False
-) -> int:
+def execute(run: Callable[..., Summary], arguments: Sequence[str], name: str | None = None) -> int:
     """Parse the arguments by the function's signature, call it, print its summary, and give the exit code."""
     first, *own = inspect.signature(run).parameters.values()
     verbose_errors = "--verbose" in arguments
@@ -48,12 +46,10 @@ def execute(
     def command(lake: str | None, plugin: list[str] | None, verbose: bool, **options: Any) -> int:
         def run_on(opened: LakeFolder) -> Summary:
             opened.plugins = Plugins.of(plugin or None)
-            if owns_process and not opened.plugins.names:
-                unused_libraries.hide_from(run)
             with progress.showing(opened.count_tasks):
                 return run(opened, **options)
 
-        progress = _set_up_logging(verbose)
+        progress = _set_up_logging(verbose, name or "The job")
         try:
             summary = run_on(_open_lake(first.annotation, lake))
         except NeedsSpark:
@@ -104,7 +100,8 @@ def launch(run: Callable[..., Summary], arguments: Sequence[str] | None = None, 
     """Run a job as the process's main program."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a scheduler's stop is recorded.
     sys.setswitchinterval(0.0002)  # Each call to the JVM waits this long for a thread that is importing.
-    code = execute(run, sys.argv[1:] if arguments is None else arguments, name, owns_process=True)
+    unused_libraries.hide_from(run)
+    code = execute(run, sys.argv[1:] if arguments is None else arguments, name)
     if "pyspark" in sys.modules:
         with contextlib.suppress(Exception):
             _stop_spark(code)
@@ -143,10 +140,10 @@ def _stop_spark(code: int) -> None:
         JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=secret)).jvm.java.lang.System.exit(code)
 
 
-def _set_up_logging(verbose: bool) -> ProgressLog:
+def _set_up_logging(verbose: bool, job: str) -> ProgressLog:
     log = logging.getLogger("matchlake")
     # A descriptor of its own is still heard while a thread is `silenced`.
-    handler = ProgressLog(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
+    handler = ProgressLog(os.fdopen(os.dup(2), "w", errors="backslashreplace"), job)
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     if not verbose:

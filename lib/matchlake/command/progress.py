@@ -20,12 +20,13 @@ Tasks = tuple[int, int] | None
 
 
 class ProgressLog(logging.Handler):
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, job: str) -> None:
         super().__init__()
         self._stream = stream
         self._is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         self._started = self._last_line_at = time.monotonic()
-        self._step = "Starting"
+        # The last message that was not indented.
+        self._step = job
         self._is_drawn = False
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -56,7 +57,7 @@ class ProgressLog(logging.Handler):
                 self._write("")
 
     def _show(self, done: int, total: int) -> None:
-        tasks = f"{done:,} of {total:,} tasks done" if total else "working"
+        tasks = f"{done:,} of {total:,} tasks done" if total else "still running"
         if not self._is_terminal:
             self._print(f"  {self._step}: {tasks}")
             return

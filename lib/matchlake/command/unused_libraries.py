@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from matchlake.lake import plugins
+
 MARK = "unused_libraries"
 
 
@@ -18,7 +20,7 @@ def does_without[Job](*libraries: str) -> Callable[[Job], Job]:
 
 
 def hide_from(run: object) -> None:
-    """Call it only in a process that runs this job alone, and none of a user's code."""
+    """Call it only in a process that runs this job alone. A plugin that turns out to be needed sees them all."""
     sys.meta_path.insert(0, _NotInstalled(getattr(run, MARK, ())))
 
 
@@ -27,5 +29,5 @@ class _NotInstalled:
     libraries: Sequence[str]
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in self.libraries:
+        if name in self.libraries and not plugins.has_any_run():
             raise ModuleNotFoundError(f"this command does without {name}", name=name)

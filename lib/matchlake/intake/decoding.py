@@ -151,7 +151,7 @@ def _python_type(arrow_type: pa.DataType) -> Any:
     if pa.types.is_struct(arrow_type):
         return record_type(arrow_type)
     if pa.types.is_list(arrow_type):
-        return GenericAlias(list, _python_type(arrow_type.value_type))
+        return GenericAlias(list, _python_type(arrow_type.value_type) | None)  # As Arrow's parser has it.
     if pa.types.is_integer(arrow_type):
         limit = 2 ** (arrow_type.bit_width - 1) - 1
         return Annotated[int, msgspec.Meta(ge=-limit, le=limit)]

@@ -66,7 +66,7 @@ class Lake(LakeFolder):
     def spark(self) -> SparkSession:
         running = self._given_session or SparkSession.getActiveSession()
         if not running:
-            log.info("Starting Spark")
+            log.info("  starting Spark")
         defaults = {} if running else self.root.store.spark_settings() | self.session_defaults
         spark = running or session.start(self.root.is_on_s3, defaults)
         session.check_session(spark)

@@ -33,6 +33,11 @@ def member[Function](function: Function) -> Function:
     return function
 
 
+def has_any_run() -> bool:
+    """Whether a plugin's code has been run in this process."""
+    return any(name.startswith(MODULE_PREFIX) for name in list(sys.modules))
+
+
 @dataclass(frozen=True)
 class Plugin:
     """One module. It holds its own source, and so reaches an executor with any task that uses it."""
@@ -67,6 +72,9 @@ class Plugin:
         if getattr(sys.modules.get(name), "__matchlake_source__", None) != self.source:
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = self.path
+            folder = os.path.dirname(self.path)
+            if os.path.isdir(folder) and folder not in sys.path:
+                sys.path.append(folder)  # As a script can, it may import the modules beside it.
             with self.blamed(f"the plugin {self.name}"):
                 exec(compile(self.source, self.path, "exec"), vars(module))
             vars(module)["__matchlake_source__"] = self.source

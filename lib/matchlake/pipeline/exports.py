@@ -4,7 +4,7 @@ import os
 import re
 
 from matchlake.game import Export
-from matchlake.lake.errors import MatchlakeError, describe
+from matchlake.lake.errors import MatchlakeError, UsageError, describe
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.pipeline import alerts, champions
@@ -24,7 +24,7 @@ def due(pipeline: Pipeline) -> StoredModel | None:
         return None
     model = champions.champion(pipeline) or champions.current(pipeline)
     is_anothers = model and pipeline.feed.retrain and model.pipeline not in (None, *pipeline.feed.training_datasets)
-    if not model or is_anothers or (pipeline.folder / FILE).read_note() == _note(pipeline.feed.export, model):
+    if not model or is_anothers or (pipeline.folder / FILE).read_note() == _note(pipeline, pipeline.feed.export, model):
         return None
     return model
 
@@ -36,7 +36,8 @@ def export_if_due(pipeline: Pipeline, steps: Steps) -> None:
         return
     outcome: Summary | MatchlakeError
     try:
-        outcome = export(pipeline.lake, model, _uri(pipeline, settings), _name(pipeline, settings), settings.alias)
+        uri, name = _uri(pipeline, settings), _name(pipeline, settings)
+        outcome = export(pipeline.lake, model, uri, name, settings.alias, pipeline.validity_suite)
     except MatchlakeError as error:
         outcome = error
 
@@ -47,14 +48,18 @@ def export_if_due(pipeline: Pipeline, steps: Steps) -> None:
             raise outcome
         pipeline.update_alerts([], {FAILED_EXPORT: f"Model {model.id} was exported."})
         pipeline.lake.run.details.update(outcome.details)
-        (pipeline.folder / FILE).write_note(_note(settings, model))
+        (pipeline.folder / FILE).write_note(_note(pipeline, settings, model))
         return outcome
 
     steps.take("export", record)
 
 
-def _note(settings: Export, model: StoredModel) -> dict[str, str]:
-    return {"model_id": model.id, "settings": fingerprint(settings)}
+def _note(pipeline: Pipeline, settings: Export, model: StoredModel) -> dict[str, str]:
+    try:
+        uri = _uri(pipeline, settings)
+    except UsageError:  # The export will say why.
+        uri = ""
+    return {"model_id": model.id, "settings": fingerprint(settings, uri, pipeline.validity_suite)}
 
 
 def _name(pipeline: Pipeline, settings: Export) -> str:

@@ -6,6 +6,7 @@ from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.models.server import Server
+from matchlake.quality import suites
 
 SERVERS = {
     "hearthstone": "matchlake.hearthstone.serving.server:HearthstoneServer",
@@ -19,7 +20,7 @@ def server_of(game: str) -> type[Server]:
     return resolve_name(SERVERS[game])
 
 
-def load(lake: LakeFolder, model: str | None, dataset: str | None = None) -> Server:
+def load(lake: LakeFolder, model: str | None, dataset: str | None, suite: str | None) -> Server:
     """By a model's id, or by a game's name for its current model. With neither, the lake must have only one game's."""
     lake.require_existing()
     if model and model not in SERVERS:
@@ -30,4 +31,8 @@ def load(lake: LakeFolder, model: str | None, dataset: str | None = None) -> Ser
             problem = "has models of several games; name one, or a model's id" if games else "has no model yet"
             raise UsageError(f"{lake.root} {problem}")
         stored = registry.use(lake, games[0], None, [dataset] if dataset else [])
-    return server_of(stored.game).load(lake, stored)
+    return server_of(stored.game).load(lake, stored, validity_suite(stored.game, suite))
+
+
+def validity_suite(game: str, path: str | None) -> suites.Suite | None:
+    return suites.load(f"{game}_validity", path) if path else None

@@ -14,7 +14,7 @@ def run_job(stream, monkeypatch, tasks):
     monkeypatch.setattr(progress, "REDRAW_SECONDS", 0.001)
     monkeypatch.setattr(progress, "SILENCE_SECONDS", 0.01)
     monkeypatch.setenv("TERM", "xterm")
-    handler, asked = ProgressLog(stream), []
+    handler, asked = ProgressLog(stream, "job"), []
     handler.handle(logging.makeLogRecord({"msg": "Reading", "levelno": logging.INFO}))
     with handler.showing(lambda: asked.append(1) or tasks):
         while len(asked) < 3:

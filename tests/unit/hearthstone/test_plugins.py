@@ -76,7 +76,9 @@ def test_a_feature_may_read_and_give_its_columns_in_any_usual_form(features, res
     assert snapshots["turn"].tolist() == TURNS.tolist()
 
 
-@pytest.mark.parametrize("missing", ["[None] * len(s)", 's["turn"] * np.nan', 'pd.array([None] * len(s), "Int64")'])
+@pytest.mark.parametrize(
+    "missing", ["[None] * len(s)", 's["turn"] * np.nan', 's["turn"] / 0', 'pd.array([None] * len(s), "Int64")']
+)
 def test_a_missing_value_is_zero(features, missing):
     assert not features(missing)[0].values(extraction.with_built_in_features(EXAMPLES)).any()
 
@@ -143,12 +145,14 @@ def test_a_part_reaches_another_process_without_its_file(plugin, tmp_path):
 def test_a_plugin_may_be_a_module_of_a_package_which_is_packed_with_what_it_imports(tmp_path, monkeypatch):
     write(tmp_path / "team/__init__.py", [])
     write(tmp_path / "team/helpers.py", ["import psutil"])
+    write(tmp_path / "team/.env", ["TOKEN=secret"])
     write(tmp_path / "team/parts.py", [HEADER, "from . import helpers", "@api.feature", "def mine(s): ..."])
     monkeypatch.syspath_prepend(tmp_path)
     plugins = Plugins(["team.parts"])
     assert list(plugins.parts("feature")) == ["mine"]
     needed = dependencies.of_plugins(plugins.read())
-    assert (needed.packages, needed.own_code) == ({"numpy", "pandas", "pyarrow", "psutil"}, [tmp_path / "team"])
+    assert needed.packages == {"numpy", "pandas", "pyarrow", "psutil"}
+    assert list(needed.own_code) == ["team/__init__.py", "team/helpers.py", "team/parts.py"]
 
     monkeypatch.setattr(packing, "LEFT_OUT", {"matchlake"})  # Its own packages take long to archive.
     assert packing.pack(tmp_path / "a.tar", dependencies.Dependencies({"psutil"}, needed.own_code)) == ["psutil"]
@@ -197,12 +201,37 @@ def test_a_classifier_is_stored_without_a_pickle_and_served_with_its_importances
     assert {name.rpartition(".")[2] for name in names} <= {"json", "npy", "bin"}
 
 
+def test_a_plugin_may_take_its_member_from_a_module_beside_it(member, examples, tmp_path):
+    write(tmp_path / "beside.py", [HEADER + LIGHTGBM])
+    assert own_members.learner(member("from beside import mine")).fit(*examples, {}, 0).importance.argmax() == 2
+
+
+def test_a_member_whose_class_has_changed_or_moved_is_refused(member, plugin, examples):
+    weights = own_members.learner(member(OWN_CLASS)).fit(*examples, {}, 0).weights
+    with pytest.raises(UsageError, match="does not predict what it did"):
+        classifiers.load(weights, member(OWN_CLASS.replace("return matrix", "return -matrix")))
+    del sys.modules["matchlake_plugin_mine"]
+    with pytest.raises(MatchlakeError, match=r"plugin called 'mine\.py'"):
+        classifiers.load(weights, plugin(OWN_CLASS, name="moved").parts("member")["mine"])
+
+
 def test_a_lambda_is_refused_in_training(member, examples):
     with pytest.raises(MatchlakeError, match=r"<lambda>.*defining it with `def`"):
         own_members.learner(member(PIPELINE.replace("FUNCTION", "lambda x: x"))).fit(*examples, {}, 0)
 
 
-@pytest.mark.parametrize("name", ["planted.run", "posix.getcwd", "numpy.load", "sklearn.base.copy", "subprocess.Popen"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "planted.run",
+        "posix.getcwd",
+        "numpy.load",
+        "numpy.memmap",
+        "sklearn.utils.parallel.Parallel",
+        "sklearn.base.copy",
+        "subprocess.Popen",
+    ],
+)
 def test_a_stored_member_cannot_name_other_code(member, examples, tmp_path, monkeypatch, name):
     write(tmp_path / "planted.py", ["def run(matrix): return matrix"])
     monkeypatch.syspath_prepend(tmp_path)
@@ -229,6 +258,11 @@ def test_a_built_in_recipe_gains_the_members_and_a_file_has_what_it_lists(tmp_pa
     assert [part.name for part in recipe.features] == ["pressure"]
 
 
+def test_a_member_cannot_hide_behind_a_built_in_one(plugin):
+    with pytest.raises(UsageError, match="name of a built-in one"):
+        recipes.load("paper", plugin(FOREST.replace("mine", "random_forest")))
+
+
 @pytest.mark.parametrize("name", recipes.BUILT_IN)
 def test_a_copy_of_a_built_in_recipe_is_the_same_recipe(name):
     path = manual.DOCS.parent / f"lib/matchlake/hearthstone/recipes/{name}.toml"
@@ -245,6 +279,10 @@ def test_a_copy_of_a_built_in_recipe_is_the_same_recipe(name):
         ('extends = "fast"\nmembers.boosted.settings.depth = 2', "member boosted.*unexpected keyword argument 'depth'"),
         ('extends = "fast"\nmembers.lightgbm.settings.n_estimators = 9', "no setting 'n_estimators'"),
         ('extends = "fast"\nmembers."../a".learner = "linear"', "matching regex"),
+        ('extends = "fast"\nmembers.lightgbm.settings.num_leaves = "many"', "settings are refused.*num_leaves"),
+        ('extends = "fast"\nmembers.lightgbm.settings.num_iterations = 0', "whole number above 0"),
+        ('extends = "fast"\nmembers.forest.settings.max_depth = -1', "settings are refused.*max_depth"),
+        ('extends = "default"\nmembers.card_network.settings.card_width = -1', "whole number above 0"),
         ('extends = "fast"\nmembers.stack.learner = "linear"', "called stack"),
         ('extends = "fast"\nmembers.linear.search.C = [1, 2]', "unknown setting `search`"),
         ('extends = "paper"\n[members.card_network]', 'needs method = "blend"'),

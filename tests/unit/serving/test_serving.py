@@ -143,3 +143,26 @@ def test_a_record_is_parsed_alike_alone_and_among_many(parse, records):
     assert None in together.facts["read_error"]
     for name, values in together.facts.items():
         np.testing.assert_array_equal(np.concatenate([parsed.facts[name] for parsed in alone]), values)
+
+
+def test_arrows_parser_and_pythons_give_a_snapshot_the_same_row_and_reason():
+    odd = [
+        snapshot(hand=[None]),
+        snapshot(played_at="9999-12-31T23:59:59-23:00"),
+        snapshot(player_extras={"quests": [None]}),
+    ]
+    for record in [*odd, *damaged(LATER[:40], random.Random(1))]:
+        alone, among_many = (
+            SNAPSHOT_FILES.parse(pa.array([as_lines([record]).encode()] * count, pa.large_binary()))
+            for count in (1, decoding.FEW_RECORDS + 1)
+        )
+        assert alone.facts["read_error"][0] == among_many.facts["read_error"][0]
+        assert alone.rows.to_pylist() == among_many.rows[:1].to_pylist()
+
+
+def test_a_users_suite_decides_what_is_valid(lake, tmp_path):
+    rule = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "turn", "min_value": 300}}
+    model = api.load_model(lake, "hearthstone", suite=write(tmp_path / "suite.json", [{"expectations": [rule]}]))
+    assert 0 < model.predict(snapshot(turn=500))[0] < 1
+    with pytest.raises(DataRefused, match="turn is 5"):
+        model.predict(snapshot(turn=5))

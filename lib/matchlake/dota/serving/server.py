@@ -51,7 +51,7 @@ class DotaServer(Server):
             log.warning("In public matches heroes count for nothing, since %s", state.lapse)
 
     @classmethod
-    def load(cls, lake: LakeFolder, stored: StoredModel) -> Self:
+    def load(cls, lake: LakeFolder, stored: StoredModel, suite: Record | None = None) -> Self:
         return cls(stored, LakeState.of(lake, WinModel.load(stored)))
 
     @classmethod
@@ -93,7 +93,7 @@ class DotaServer(Server):
             return {"radiant": oddsmaker.effects.heroes[:2].tolist(), "dire": oddsmaker.effects.heroes[2:4].tolist()}
         return {"allies": DraftModel.load(self.stored).heroes[:2].tolist()}
 
-    def lake_files(self) -> dict[str, bytes]:
+    def further_files(self) -> dict[str, bytes]:
         return self._state.files()
 
     def _radiant_wins(self, record: Record, level: Level | None) -> float:

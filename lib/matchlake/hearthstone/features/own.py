@@ -92,7 +92,7 @@ def scaled(features: Sequence[OwnFeature], values: np.ndarray) -> np.ndarray:
 
 
 def _call(part: Part, snapshots: Snapshots) -> Columns:
-    """Its columns as numbers. As in the built-in features, a missing value is zero."""
+    """Its columns as numbers. As in the built-in features, a missing value is zero; so is a division by zero."""
     # She may change the arrays that she is given.
     copy = replace(snapshots, columns={name: values.copy() for name, values in snapshots.columns.items()})
     with part.blamed(), np.errstate(divide="ignore", invalid="ignore"):
@@ -103,7 +103,9 @@ def _call(part: Part, snapshots: Snapshots) -> Columns:
     for name, values in given.items():
         if not isinstance(name, str) or not re.fullmatch(r"\w{1,100}", name):
             raise UsageError(f"{part} gives a column called {name!r}; use letters, digits and underscores")
-        columns[name] = np.nan_to_num(_as_numbers(values, len(snapshots), f"the column {name} of {part}"))
+        columns[name] = np.nan_to_num(
+            _as_numbers(values, len(snapshots), f"the column {name} of {part}"), posinf=0, neginf=0
+        )
     if not columns:
         raise UsageError(f"{part} gives no columns")
     return {name: values.clip(-MAX_VALUE, MAX_VALUE) for name, values in columns.items()}

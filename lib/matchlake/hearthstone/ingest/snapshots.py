@@ -90,8 +90,11 @@ def _as_parsed(rows: pa.Table) -> pa.Table | None:
 
 
 def _needs_filling_in(rows: pa.Table) -> bool:
-    """Whether any row lacks its id or a list of cards."""
+    """Whether any row lacks its id or a list of cards, or has a time that only Arrow can hold."""
     if rows["gamestate_id"].null_count:
+        return True
+    times = rows["played_at"].drop_null().to_numpy()
+    if ((times < np.datetime64(datetime.min)) | (times > np.datetime64(datetime.max))).any():
         return True
     return any(card_lists(rows, zone).null_count for zone in range(len(ZONES)))
 

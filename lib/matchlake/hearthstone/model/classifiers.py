@@ -1,37 +1,24 @@
-"""Stores and serves a user's classifier, in skops' format.
+"""Stores and serves a user's classifier, in skops' format. `trust` decides what such a file may hold."""
 
-Such a file names the classes that it is made of. Only those that her own code vouches for are loaded.
-"""
-
-import sys
 import zipfile
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from matchlake.lake.errors import MatchlakeError
+from matchlake.hearthstone.model import trust
+from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.plugins import Part
 
-# Their classes are trusted, beside those of any library that her plugin imports.
-USUAL_LIBRARIES = ("sklearn", "scipy", "numpy")
-# A library's function could do anything with its arguments, so only these are trusted, beside her own.
-HARMLESS = (
-    "builtins.slice",
-    "collections.OrderedDict",
-    "collections.defaultdict",
-    "functools.partial",
-    "sklearn.utils.validation.check_array",
-)
-HARMLESS_MODULES = ("sklearn.feature_selection.", "sklearn.metrics.")
 
-
-def dump(classifier: Any) -> bytes:
+def dump(classifier: Any, examples: np.ndarray, part: Part) -> bytes:
+    """With some rows and what it predicts for them, by which `load` notices that its code has changed."""
     import skops.io
 
-    return skops.io.dumps(classifier, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    content = {"classifier": classifier, "rows": examples, "expected": _win_probability(classifier, examples, part)}
+    with part.blamed():
+        return skops.io.dumps(content, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 def load(weights: bytes, part: Part) -> Callable[[np.ndarray], np.ndarray]:
@@ -40,16 +27,18 @@ def load(weights: bytes, part: Part) -> Callable[[np.ndarray], np.ndarray]:
 
     with part.blamed():
         names = skops.io.get_untrusted_types(data=weights)
-        if doubtful := [name for name in names if not _is_trusted(name, part)]:
-            raise MatchlakeError(
-                f"{part} holds {doubtful[0]!r}, which is not loaded unless {part.plugin.path} vouches for it: "
-                "a class, by defining it or importing its library at the top; a function, by defining it with `def`"
-            )
-        classifier = skops.io.loads(weights, trusted=names)
-    return lambda matrix: win_probability(classifier, matrix, part)
+        trust.require(names, weights, part)
+        content = skops.io.loads(weights, trusted=names)
+    classifier = content["classifier"]
+    if not np.allclose(_win_probability(classifier, content["rows"], part), content["expected"], atol=1e-5):
+        raise UsageError(
+            f"{part} of {part.plugin.path} does not predict what it did when it was fitted; restore its code and "
+            "its libraries' versions, or train anew. It must keep all that it learns, and predict with no chance in it"
+        )
+    return lambda matrix: _win_probability(classifier, matrix, part)
 
 
-def win_probability(classifier: Any, matrix: np.ndarray, part: Part) -> np.ndarray:
+def _win_probability(classifier: Any, matrix: np.ndarray, part: Part) -> np.ndarray:
     matrix = matrix.copy()  # The other members read it too.
     with part.blamed():
         if hasattr(classifier, "predict_proba"):
@@ -59,23 +48,3 @@ def win_probability(classifier: Any, matrix: np.ndarray, part: Part) -> np.ndarr
     if probability.shape != (len(matrix),) or not np.isfinite(probability).all():
         raise MatchlakeError(f"{part} must predict a number for each row, and has not")
     return probability
-
-
-def _is_trusted(name: str, part: Part) -> bool:
-    """Nothing is imported to find out."""
-    plugin = part.plugin.module
-    if name in HARMLESS:
-        return True
-    module, _, attribute = name.rpartition(".")
-    found = getattr(sys.modules.get(module), "__dict__", {}).get(attribute)
-    if getattr(found, "__module__", None) != module:  # Such as `os.system`, by way of a module that imports it.
-        return False
-    if module in (plugin.__name__, part.function.__module__) or name.startswith(HARMLESS_MODULES):
-        return True
-    imported = {_library_of(value) for value in vars(plugin).values()} - {"matchlake", *sys.stdlib_module_names}
-    return isinstance(found, type) and _library_of(found) in (*USUAL_LIBRARIES, *imported)
-
-
-def _library_of(value: object) -> str:
-    module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    return str(module).partition(".")[0]

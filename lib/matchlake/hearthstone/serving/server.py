@@ -1,6 +1,8 @@
 """A win model on plain snapshots. They are parsed and judged as ingest does it, and scored as `score` does."""
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +19,11 @@ from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.models.server import Records, Server, json_texts
 from matchlake.lake.plugins import Plugin, Plugins
 from matchlake.quality import suites
-from matchlake.quality.rules import Rule, is_null, reasons_to_reject, rules_of
+from matchlake.quality.rules import Rule, check_rules, is_null, reasons_to_reject, rules_of
+from matchlake.quality.suites import Suite
 
 VALIDITY_SUITE = "hearthstone_validity"
+SUITE_FILE = "validity_suite.json"
 BATCH_ROWS = 8192
 
 
@@ -31,18 +35,26 @@ class HearthstoneServer(Server):
 
     stored: StoredModel
     model: WinModel
-    rules: list[Rule]
+    suite: Suite
+
+    def __post_init__(self) -> None:
+        for member in self.model.members.values():
+            member.predictors()  # So that the first answer is as quick as the rest, and a fault shows now.
 
     @classmethod
-    def load(cls, lake: LakeFolder, stored: StoredModel) -> Self:
-        return cls.load_exported(stored, lake.plugins)
+    def load(cls, lake: LakeFolder, stored: StoredModel, suite: Suite | None = None) -> Self:
+        model = WinModel.load(stored, lake.plugins)
+        if suite:
+            check_rules(rules_of(suite), snapshots.SNAPSHOT_FILES.facts_of_empty_record())
+        return cls(stored, model, suite or suites.load(VALIDITY_SUITE))
 
     @classmethod
     def load_exported(cls, stored: StoredModel, plugins: Plugins) -> Self:
-        model = WinModel.load(stored, plugins)
-        for member in model.members.values():
-            member.predictors()  # So that the first answer is as quick as the rest, and a fault shows now.
-        return cls(stored, model, rules_of(suites.load(VALIDITY_SUITE)))
+        return cls(stored, WinModel.load(stored, plugins), json.loads((stored.folder / SUITE_FILE).read()))
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return rules_of(self.suite)
 
     def predict(self, records: Records) -> np.ndarray:
         """For each snapshot, the probability that its player wins. An invalid one raises, with ingest's reason."""
@@ -75,6 +87,9 @@ class HearthstoneServer(Server):
         hero = dict.fromkeys(HERO_FIELDS, 0) | {"hp": 30, "special_skill_used": False}
         side = {"hero": hero, "stats": dict.fromkeys(STATS_FIELDS, 0) | {"deck_count": 30}, "played_cards": []}
         return {"turn": 1, "player": side | {"hand": []}, "opponent": side}
+
+    def further_files(self) -> dict[str, bytes]:
+        return {SUITE_FILE: json.dumps(self.suite).encode()}
 
     def libraries(self) -> set[str]:
         return {"scipy"}.union(*(ENGINES[member.engine].libraries for member in self.model.members.values()))

@@ -1,16 +1,15 @@
 """The built-in learners. A fit takes a matrix and labels, in one task, and returns weights in an open format."""
 
-import re
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from matchlake.hearthstone.model.card_network import Hyperparameters
-from matchlake.hearthstone.training import logistic
-from matchlake.lake.errors import MatchlakeError, UsageError
+from matchlake.hearthstone.training import logistic, setting_checks
+from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.models.registry import pack
 from matchlake.lake.plugins import Part
 
@@ -18,8 +17,6 @@ Parameters = dict[str, Any]
 # Left to itself, LightGBM first times both ways of building its histograms.
 LIGHTGBM_DEFAULTS: Parameters = {"force_col_wise": True}
 L1_SELECTION_ROWS = 30_000
-# No recipe may change these.
-SET_HERE = frozenset({"random_state", "importance_type", "objective"})
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Learner:
     engine: str
     # From a matrix, its targets, the settings and a seed. The card network has none: it reads the cards themselves.
     fit: Callable[[np.ndarray, np.ndarray, Parameters, int], FitResult] | None
-    # Refuses settings that it does not know.
+    # Refuses settings that it cannot use.
     check: Callable[[Parameters], None]
     # Whether a target may lie between 0 and 1.
     takes_soft_targets: bool = False
@@ -119,54 +116,15 @@ def _select_by_l1(inputs: np.ndarray, labels: np.ndarray, inverse_strength: floa
     return has_weight
 
 
-def _check_lightgbm(settings: Parameters) -> None:
-    """LightGBM passes over a name that it does not know, and over an alias where the main name is set too."""
-    model = fit_lightgbm(np.eye(2, dtype=np.float32), np.arange(2), {"num_iterations": 1}, seed=0).weights.decode()
-    _require_known(
-        settings, set(re.findall(r"^\[(\w+): ", model, re.MULTILINE)) - {"objective"}, "LightGBM's main names"
-    )
-
-
-def _check_xgboost(settings: Parameters) -> None:
-    import xgboost
-
-    _require_known(settings, xgboost.XGBClassifier().get_params().keys() - SET_HERE, "XGBClassifier's")
-
-
-def _check_forest(settings: Parameters) -> None:
-    from sklearn.ensemble import RandomForestClassifier
-
-    names = {*RandomForestClassifier().get_params(), "extra_trees"} - SET_HERE
-    _require_known(settings, names, "RandomForestClassifier's, and extra_trees")
-
-
-def _check_linear(settings: Parameters) -> None:
-    _require_known(settings, ["C", "l1"], "C and l1")
-
-
-def _check_logistic(settings: Parameters) -> None:
-    _require_known(settings, [], "none")
-
-
-def _check_card_network(settings: Parameters) -> None:
-    names = list(vars(Hyperparameters()))
-    _require_known(settings, names, ", ".join(names))
-
-
-def _require_known(settings: Parameters, names: Collection[str], description: str) -> None:
-    for name in settings.keys() - set(names):
-        raise UsageError(f"it has no setting {name!r}; it takes {description}")
-
-
-LIGHTGBM = Learner("lightgbm", fit_lightgbm, _check_lightgbm, takes_soft_targets=True)
-LOGISTIC = Learner("logistic", fit_logistic, _check_logistic, takes_soft_targets=True)
-CARD_NETWORK = Learner("card_network", None, _check_card_network, takes_soft_targets=True)
-FOREST = Learner("forest", fit_forest, _check_forest)
+LIGHTGBM = Learner("lightgbm", fit_lightgbm, partial(setting_checks.lightgbm, fit_lightgbm), takes_soft_targets=True)
+LOGISTIC = Learner("logistic", fit_logistic, setting_checks.logistic, takes_soft_targets=True)
+CARD_NETWORK = Learner("card_network", None, setting_checks.card_network, takes_soft_targets=True)
+FOREST = Learner("forest", fit_forest, partial(setting_checks.forest, fit_forest))
 LEARNERS = {
     "lightgbm": LIGHTGBM,
     "logistic": LOGISTIC,
     "card_network": CARD_NETWORK,
     "forest": FOREST,
-    "xgboost": Learner("xgboost", fit_xgboost, _check_xgboost),
-    "linear": Learner("linear", fit_linear, _check_linear),
+    "xgboost": Learner("xgboost", fit_xgboost, partial(setting_checks.xgboost, fit_xgboost)),
+    "linear": Learner("linear", fit_linear, partial(setting_checks.linear, fit_linear)),
 }

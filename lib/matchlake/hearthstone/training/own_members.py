@@ -13,8 +13,8 @@ from matchlake.hearthstone.training.learners import FitResult, Learner, Paramete
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.plugins import Part
 
-# Importances are measured on so many rows.
-SHUFFLED_ROWS = 200
+# So many rows are stored with the classifier, and its importances are measured on them.
+EXAMPLE_ROWS = 200
 
 
 def learner(part: Part) -> Learner:
@@ -43,17 +43,12 @@ def _build(part: Part, settings: Parameters, seed: int) -> Any:
 
 
 def _fit(part: Part, matrix: np.ndarray, labels: np.ndarray, settings: Parameters, seed: int) -> FitResult:
-    some_rows = matrix[:SHUFFLED_ROWS].copy()  # Rows come in random order.
+    some_rows = matrix[:EXAMPLE_ROWS].copy()  # Rows come in random order.
     classifier = _build(part, settings, seed)
     with part.blamed(), warnings.catch_warnings(action="ignore"):
         classifier.fit(matrix, labels)
-        weights = classifiers.dump(classifier)
-    served = classifiers.load(weights, part)
-    if not np.allclose(served(some_rows), classifiers.win_probability(classifier, some_rows, part), atol=1e-6):
-        raise MatchlakeError(
-            f"{part} predicts otherwise once it is stored and loaded; keep all that it learns in itself"
-        )
-    return FitResult(weights, len(labels), permutation_importance(served, some_rows))
+    weights = classifiers.dump(classifier, some_rows, part)
+    return FitResult(weights, len(labels), permutation_importance(classifiers.load(weights, part), some_rows))
 
 
 def permutation_importance(predict: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 from matchlake.hearthstone.training import own_members
 from matchlake.hearthstone.training.learners import CARD_NETWORK, LEARNERS, LIGHTGBM, LOGISTIC, Learner
 from matchlake.hearthstone.training.recipe_files import Blend, BlendMember, LayerMember, TwoLayers
+from matchlake.hearthstone.training.setting_checks import require_count
 from matchlake.hearthstone.validation import splits
 from matchlake.lake import toml
 from matchlake.lake.errors import UsageError
@@ -53,12 +54,11 @@ class Recipe:
 def load(given: str, plugins: Plugins) -> Recipe:
     """A built-in recipe, which gains all the plugins' members; or a file, which has those that it lists."""
     own = plugins.parts("member")
-    for name in own.keys() & LEARNERS.keys():
-        raise UsageError(f"{own[name]} of {own[name].plugin.path} has the name of a built-in learner; rename it")
+    name, content = (given, _built_in(given)) if given in BUILT_IN else _read(given)
+    for taken in own.keys() & {*LEARNERS, *(content["members"] if given in BUILT_IN else ())}:
+        raise UsageError(f"{own[taken]} of {own[taken].plugin.path} has the name of a built-in one; rename it")
     if given in BUILT_IN:
-        name, content = given, _merged(_built_in(given), {"members": {member: {} for member in own}})
-    else:
-        name, content = _read(given)
+        content["members"] |= {member: {} for member in own}
     file = toml.convert(content, Blend | TwoLayers, given)
 
     learners = LEARNERS | {member: own_members.learner(part) for member, part in own.items()}
@@ -135,7 +135,8 @@ def _check(recipe: Recipe) -> None:
         except UsageError as error:
             raise UsageError(f"member {name}: {error}") from error
     if isinstance(recipe.file, TwoLayers):
-        LIGHTGBM.check(recipe.file.conservative | recipe.file.second_layer)
+        LIGHTGBM.check(recipe.file.conservative)
+        LIGHTGBM.check(recipe.file.second_layer)
         for name, member in recipe.file.members.items():
             if member.like and recipe.file.members[member.like].like:
                 raise UsageError(f"member {name}: `like` must name a member that has no `like` itself")
@@ -150,8 +151,10 @@ def _check_blend_member(member: BlendMember, learner: Learner) -> None:
         raise UsageError("it cannot be sharded")
     if member.fold_rows and learner == CARD_NETWORK:
         raise UsageError("its folds are trained together, on `rows`")
-    is_lightgbm = learner == LIGHTGBM
-    learner.check({key: value for key, value in member.settings.items() if not (is_lightgbm and key == "max_trees")})
+    settings = dict(member.settings)
+    if learner == LIGHTGBM and "max_trees" in settings:
+        require_count("max_trees", settings.pop("max_trees"))
+    learner.check(settings)
 
 
 def _check_layer_member(member: LayerMember, learner: Learner) -> None:

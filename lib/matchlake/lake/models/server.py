@@ -26,13 +26,13 @@ class Server(ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, lake: LakeFolder, stored: StoredModel) -> Self:
-        """Whatever it needs of the lake is read now."""
+    def load(cls, lake: LakeFolder, stored: StoredModel, suite: dict[str, Any] | None = None) -> Self:
+        """Whatever it needs of the lake is read now. `suite` is a validity suite, for records that ingest takes too."""
 
     @classmethod
     @abstractmethod
     def load_exported(cls, stored: StoredModel, plugins: Plugins) -> Self:
-        """From a copy of the model's folder that also has its `lake_files`."""
+        """From a copy of the model's folder that also has its `further_files`."""
 
     @property
     def id(self) -> str:
@@ -49,8 +49,8 @@ class Server(ABC):
     def example(self) -> dict[str, Any]:
         """A record that it can answer."""
 
-    def lake_files(self) -> dict[str, bytes]:
-        """What it has read from the lake's tables."""
+    def further_files(self) -> dict[str, bytes]:
+        """What `load` was given or has read, beside the model's own files."""
         return {}
 
     def libraries(self) -> set[str]:

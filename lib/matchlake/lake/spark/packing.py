@@ -40,11 +40,10 @@ def pack(archive: Path, of_plugins: Dependencies) -> list[str]:
     }
     with tarfile.open(archive, "w", dereference=True) as tar:
         tar.add(str(resources.files("matchlake")), "matchlake")
-        for path in of_plugins.own_code:
-            tar.add(path, path.name)
-        entry = tarfile.TarInfo("sitecustomize.py")
-        entry.size = len(SITECUSTOMIZE)
-        tar.addfile(entry, io.BytesIO(SITECUSTOMIZE))
+        for name, content in (of_plugins.own_code | {"sitecustomize.py": SITECUSTOMIZE}).items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
         for path, name in files.items():
             if path.exists():
                 tar.add(path, name)
