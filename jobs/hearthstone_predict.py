@@ -28,7 +28,7 @@ def run(
     output: Output = "table",
 ) -> Summary:
     """Give each snapshot's win probability. It needs no Spark, and writes nothing to the lake."""
-    stored = registry.use(lake, GAME, model, [dataset] if dataset else [])
+    stored = registry.champion_or_current(lake, GAME, model, dataset)
     server = HearthstoneServer.load(lake, stored, suites.load(VALIDITY_SUITE, suite) if suite else None)
     sources = [StandardInput.read()] if paths == ["-"] else find(paths, SNAPSHOT_FILES.kinds, lake)
     return files.predict(server, sources, output, sys.stdout)

@@ -16,8 +16,10 @@ def run(
     lake.require_existing()
     with writing(lake, "models compare", dataset):
         one, other = registry.find(lake, first), registry.find(lake, second)
-        if one.game != other.game or one == other:
-            raise UsageError("give two different models of one game")
+        if one == other:
+            raise UsageError(f"both models are {first}; give two different ones")
+        if one.game != other.game:
+            raise UsageError(f"{first} is a model of {one.game}, and {second} of {other.game}; give two of one game")
         return compare(lake, GAMES[one.game], one, other, dataset).printed_as(output)
 
 

@@ -77,6 +77,12 @@ def test_the_page_adds_a_feature_and_a_member_and_all_ways_of_scoring_agree(demo
     with pytest.raises(UsageError, match="needs the feature 'pressure' of the plugin 'my_parts'"):
         api.run(api.Lake(lake.root.path, demo.spark, plugins=[]), "hearthstone score", dataset="synthetic")
 
+    hidden, in_full = (
+        rows(lake, "ops.metrics", model_id=model.id, slice_value=name, metric="auc")[0]
+        for name in ("unseen", "not_hidden")
+    )
+    assert hidden["rows"] == in_full["rows"] < model.manifest["training_rows"]
+
     # The exported model needs neither the lake nor the plugin's file.
     shutil.rmtree(tmp_path / "lake")
     (tmp_path / "my_parts.py").unlink()

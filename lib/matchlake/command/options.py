@@ -6,7 +6,7 @@ import typer
 
 Dataset = Annotated[str, typer.Option("--dataset", help="The name of the dataset.")]
 AnyDataset = Annotated[str | None, typer.Option("--dataset", help="Only this dataset.")]
-ChampionOf = Annotated[str | None, typer.Option("--dataset", help="Use this dataset's champion, if it has one.")]
+ChampionOf = Annotated[str | None, typer.Option("--dataset", help="Use this dataset's champion.")]
 AnyGame = Annotated[str | None, typer.Option("--game", help="Only this game.")]
 Datasets = Annotated[list[str], typer.Option("--dataset", help="A dataset; may be given more than once.")]
 References = Annotated[list[str], typer.Option("--against", help="The reference dataset; may be given more than once.")]

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,9 @@ from matchlake.lake.summary import CONTROL_CHARACTER
 REDRAW_SECONDS = 0.5
 # Where lines cannot be redrawn, one is added after so long a silence.
 SILENCE_SECONDS = 15.0
-BAR_WIDTH = 20
+BAR_WIDTH = 12
+# With the clock and the counts.
+ROOM_FOR_BAR = BAR_WIDTH + 26
 ERASE_LINE = "\r\x1b[K"
 # How many of the tasks under way are done, and how many there are: (0, 0) outside Spark, and None outside a run.
 Tasks = tuple[int, int] | None
@@ -61,9 +64,12 @@ class ProgressLog(logging.Handler):
         if not self._is_terminal:
             self._print(f"  {self._step}: {tasks}")
             return
-        bar = f"[{'#' * (BAR_WIDTH * done // total):{BAR_WIDTH}}] {done:,}/{total:,} " if total else ""
-        width = os.get_terminal_size(self._stream.fileno()).columns or 80
-        self._write(f"{self._clock()} {bar}{self._step}"[: width - 1])
+        # The bar is of Spark's current stage, of which a step may have many.
+        bar = f"stage [{'#' * (BAR_WIDTH * done // total):{BAR_WIDTH}}] {done:,}/{total:,}" if total else ""
+        width = (os.get_terminal_size(self._stream.fileno()).columns or 80) - 1
+        room = min(max(width - ROOM_FOR_BAR, 10), 70)
+        step = textwrap.shorten(self._step, room, placeholder="...")
+        self._write(f"{self._clock()} {step:{room}} {bar}"[:width])
         self._is_drawn = True
 
     def _print(self, message: str) -> None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from matchlake.lake import plugins
+from matchlake.lake import plugin_modules
 
 MARK = "unused_libraries"
 
@@ -29,5 +29,5 @@ class _NotInstalled:
     libraries: Sequence[str]
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in self.libraries and not plugins.has_any_run():
+        if name in self.libraries and not plugin_modules.has_any_run():
             raise ModuleNotFoundError(f"this command does without {name}", name=name)

@@ -1,7 +1,9 @@
 """Failures that a user can act on, each with its exit code."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
 
 SECRET_NAME = re.compile(r"secret|password|token|api.?key|access.?key", re.IGNORECASE)
 RAISED_IN_WORKER = re.compile(r"^matchlake\.lake\.errors\.\w+: (.*)", re.MULTILINE)
@@ -50,6 +52,17 @@ class Shifted(DataRefused):
 
 class WriteForbidden(DataRefused):
     """A rule that the user has put on a table forbids the write."""
+
+
+@contextlib.contextmanager
+def as_raised_in_workers() -> Iterator[None]:
+    """One of these errors that an executor raises arrives wrapped in Spark's own."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == "PythonException" and RAISED_IN_WORKER.search(str(error)):
+            raise MatchlakeError(describe(error)) from error
+        raise
 
 
 def seconds_in(variable: str, default: float) -> float:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal
 
+from matchlake.lake import plugin_modules
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.location import Location
 
@@ -17,8 +17,6 @@ Kind = Literal["feature", "member"]
 # A file's path, a module's name, or the module.
 type PluginName = str | os.PathLike[str] | ModuleType
 MARK = "matchlake_part"
-# Keeps a file such as `random.py` from taking the place of another module.
-MODULE_PREFIX = "matchlake_plugin_"
 
 
 def feature[Function](function: Function) -> Function:
@@ -31,11 +29,6 @@ def member[Function](function: Function) -> Function:
     """Marks a function from settings to a classifier in scikit-learn's style, or such a classifier's class."""
     setattr(function, MARK, "member")
     return function
-
-
-def has_any_run() -> bool:
-    """Whether a plugin's code has been run in this process."""
-    return any(name.startswith(MODULE_PREFIX) for name in list(sys.modules))
 
 
 @dataclass(frozen=True)
@@ -67,18 +60,8 @@ class Plugin:
 
     @property
     def module(self) -> ModuleType:
-        """It is run again if its source has changed: notebooks and Spark's workers outlive an edit."""
-        name = MODULE_PREFIX + self.name
-        if getattr(sys.modules.get(name), "__matchlake_source__", None) != self.source:
-            module = sys.modules[name] = ModuleType(name)
-            module.__file__ = self.path
-            folder = os.path.dirname(self.path)
-            if os.path.isdir(folder) and folder not in sys.path:
-                sys.path.append(folder)  # As a script can, it may import the modules beside it.
-            with self.blamed(f"the plugin {self.name}"):
-                exec(compile(self.source, self.path, "exec"), vars(module))
-            vars(module)["__matchlake_source__"] = self.source
-        return sys.modules[name]
+        with self.blamed(f"the plugin {self.name}"):
+            return plugin_modules.module_of(self.name, self.path, self.source)
 
     def parts(self) -> list["Part"]:
         marks = {name: getattr(value, "__dict__", {}).get(MARK) for name, value in vars(self.module).items()}
@@ -156,11 +139,19 @@ class Plugins:
                     raise UsageError(f"{part} is in both {other.path} and {plugin.path}; rename one of them")
         return found
 
+    def require(self, records: Sequence[dict[str, Any]], model_id: str) -> None:
+        """Name the parts that a model has a record of, and that these lack. A record's plugin is never imported."""
+        lacking = [record for record in records if record["name"] not in self.parts(record["kind"])]
+        if not lacking:
+            return
+        parts = " and ".join("the {kind} {name!r} of the plugin {plugin!r}".format(**record) for record in lacking)
+        if self.names:
+            given = ", ".join(plugin.path for plugin in self.read())
+            raise UsageError(f"model {model_id} needs {parts}; there is none in {given}")
+        raise UsageError(
+            f"model {model_id} needs {parts}; name its file with --plugin, `plugins` or $MATCHLAKE_PLUGINS"
+        )
+
     def needed(self, record: dict[str, Any], model_id: str) -> Part:
-        """The part that a model has a record of. The record's plugin is only mentioned, never imported."""
-        part = self.parts(record["kind"]).get(record["name"])
-        if not part:
-            needs = f"model {model_id} needs the {record['kind']} {record['name']!r} of the plugin {record['plugin']!r}"
-            lack = ", which the plugins given lack" if self.names else ""
-            raise UsageError(f"{needs}{lack}; name its file with --plugin, `plugins` or $MATCHLAKE_PLUGINS")
-        return part
+        self.require([record], model_id)
+        return self.parts(record["kind"])[record["name"]]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from matchlake.lake.errors import DataRefused, MatchlakeError, describe
+from matchlake.lake.errors import DataRefused, MatchlakeError, as_raised_in_workers, describe
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.lock import DiskLock, Lease, acquire
@@ -58,7 +58,8 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
             if is_outermost:
                 migrate(lake)
                 has_recovered = _recover(lake, note)
-            yield run
+            with as_raised_in_workers():
+                yield run
             if is_outermost:
                 _refresh(lake.refresh_digests)
             # A command that has not needed the JVM does not start one for this, unless a dead run left it undone.

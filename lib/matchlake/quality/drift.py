@@ -113,7 +113,8 @@ def judge(
     lines = [*_unseen_lines(unseen, terms), *_shift_lines(latest, terms)]
     # An expectation on a whole column fails without flagging any row.
     lines += [f"  failed: {verdict.expectation}" for verdict in failed if not verdict.unexpected]
-    heading = f"{name} against {reference_name}: {'SHIFTED' if failed else 'no shift'}"
+    verdict = "SHIFTED" if failed else "no shift that these games can tell from chance" if lines else "no shift"
+    heading = f"{name} against {reference_name}: {verdict}"
     advice = [f"  {terms.remedy} Details are in ops.drift."] if failed else []
     summary = Summary("\n".join([heading, *lines, *advice]), details)
     return Findings(summary, lines if failed else [], any(verdict.blocks for verdict in failed))

@@ -44,9 +44,10 @@ def export(
         cause = _without_password(describe(error), uri)
         raise MatchlakeError(f"MLflow did not take model {stored.id}: {cause}") from error
     model_uri = f"models:/{name}/{version}"
-    text = f"Model {stored.id} {'is now' if is_new else 'was already'} {model_uri}"
+    text = f"Model {stored.id}, of {', '.join(stored.manifest['datasets'])}, {'is now' if is_new else 'is'} {model_uri}"
+    text += "" if is_new else ", from an earlier export"
     details = {"model_id": stored.id, "name": name, "version": version, "model_uri": model_uri, "is_new": is_new}
-    return Summary(f"{text}, with the alias {alias}" if alias else text, details)
+    return Summary(f"{text}; the alias {alias} now points to it" if alias else text, details)
 
 
 def require_mlflow() -> None:

@@ -18,18 +18,15 @@ from matchlake.serving import pyfunc
 
 # What every server imports. matchlake itself is copied: as a requirement it would bring Spark and TensorFlow.
 LIBRARIES = ("deltalake", "msgspec", "numpy", "pandas", "pyarrow")
-# The two folders of `files_of`.
-DATA, OWN_CODE = "matchlake", "own_code"
 
 
 def files_of(server: Server) -> dict[str, bytes]:
     """All that is particular to this model. The folders within its own only list the games that it was trained on."""
     listing = server.stored.folder.listing()
     files = {file.name: file.read() for file, info in listing.items() if info.is_file and file.name != registry.VERDICT}
-    plugins = {f"{pyfunc.PLUGINS_FOLDER}/{plugin.name}.py": plugin.source for plugin in server.plugins()}
-    files = {f"{DATA}/{name}": content for name, content in (files | server.further_files() | plugins).items()}
-    own_code = dependencies.of_plugins(server.plugins()).own_code
-    return files | {f"{OWN_CODE}/{name}": content for name, content in own_code.items()}
+    code = {f"{plugin.name}.py": plugin.source for plugin in server.plugins()}
+    code |= dependencies.of_plugins(server.plugins()).own_code
+    return files | server.further_files() | {f"{pyfunc.PLUGINS_FOLDER}/{name}": text for name, text in code.items()}
 
 
 def digest(files: dict[str, bytes]) -> str:
@@ -39,9 +36,10 @@ def digest(files: dict[str, bytes]) -> str:
 
 def write(server: Server, files: dict[str, bytes], scratch: Path) -> Path:
     """Gives the folder, which is within `scratch`."""
+    data = scratch / "matchlake"
     for name, content in files.items():
-        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-        (scratch / name).write_bytes(content)
+        (data / name).parent.mkdir(parents=True, exist_ok=True)
+        (data / name).write_bytes(content)
     of_plugins = dependencies.of_plugins(server.plugins())
     modules = [*LIBRARIES, *server.libraries()]
     packages = of_plugins.packages.union(["mlflow-skinny"], *map(dependencies.packages_of, modules))
@@ -49,8 +47,8 @@ def write(server: Server, files: dict[str, bytes], scratch: Path) -> Path:
     mlflow.pyfunc.save_model(
         str(scratch / "model"),
         loader_module=pyfunc.__name__,
-        data_path=str(scratch / DATA),
-        code_paths=[str(resources.files("matchlake")), *map(str, (scratch / OWN_CODE).glob("*"))],
+        data_path=str(data),
+        code_paths=[str(resources.files("matchlake"))],
         signature=signature,
         input_example=pd.DataFrame([server.example()]),
         pip_requirements=[f"{name}=={metadata.version(name)}" for name in sorted(packages)],

@@ -14,12 +14,14 @@ from mlflow.entities import Metric, Param
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from matchlake.lake.errors import UsageError
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models.registry import METRICS, StoredModel
 from matchlake.lake.models.server import Server
 from matchlake.serving import mlflow_folder
 
 DIGEST_TAG = "matchlake_digest"
+GAME_TAG = "matchlake_game"
 # The rows of `ops.metrics` that are of a whole dataset or task.
 OVERALL_SLICES = ["all", "task"]
 MAX_PARAMETER_LENGTH = 6000
@@ -45,9 +47,11 @@ def register(lake: LakeFolder, server: Server, uri: str, name: str, alias: str |
 def _log(
     client: MlflowClient, lake: LakeFolder, model: StoredModel, folder: Path, name: str, digest: str
 ) -> ModelVersion:
-    with contextlib.suppress(MlflowException):  # If that is not because it exists, the version is refused too.
-        client.create_registered_model(name)
-    tags = {"matchlake_model_id": model.id, "matchlake_game": model.game, "matchlake_lake": str(lake.root)}
+    with contextlib.suppress(MlflowException):  # If that is not because it exists, the next call fails too.
+        client.create_registered_model(name, {GAME_TAG: model.game})
+    if (game := client.get_registered_model(name).tags.get(GAME_TAG, model.game)) != model.game:
+        raise UsageError(f"{name!r} is a registered model of {game}; give another name")
+    tags = {"matchlake_model_id": model.id, GAME_TAG: model.game, "matchlake_lake": str(lake.root)}
     run = client.create_run(_experiment_id(client, name), run_name=model.id, tags=tags).info
     status = "FAILED"
     try:

@@ -25,7 +25,10 @@ class Pyfunc:
         try:
             return pd.DataFrame(self.server.answers(model_input))
         except DataRefused as error:
-            raise MlflowException.invalid_parameter_value(str(error)) from error
+            # MLflow reads a lone record as a table, with a row for each key of its nested values.
+            is_misread = isinstance(model_input, pd.DataFrame) and pd.api.types.is_string_dtype(model_input.index)
+            hint = "; if this was a single record, put it in a list" if is_misread else ""
+            raise MlflowException.invalid_parameter_value(f"{error}{hint}") from error
 
 
 def _load_pyfunc(path: str) -> Pyfunc:
@@ -33,5 +36,5 @@ def _load_pyfunc(path: str) -> Pyfunc:
     folder = Location.of(path)
     manifest = json.loads((folder / MANIFEST).read())
     stored = StoredModel(manifest["model_id"], manifest["game"], folder, manifest)
-    plugins = Plugins(sorted(Path(path, PLUGINS_FOLDER).glob("*.py")))
+    plugins = Plugins([Path(path, PLUGINS_FOLDER, f"{need['plugin']}.py") for need in stored.needs])
     return Pyfunc(server_of(stored.game).load_exported(stored, plugins))

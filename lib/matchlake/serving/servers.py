@@ -30,7 +30,7 @@ def load(lake: LakeFolder, model: str | None, dataset: str | None, suite: str | 
         if len(games) != 1:
             problem = "has models of several games; name one, or a model's id" if games else "has no model yet"
             raise UsageError(f"{lake.root} {problem}")
-        stored = registry.use(lake, games[0], None, [dataset] if dataset else [])
+        stored = registry.champion_or_current(lake, games[0], None, dataset)
     return server_of(stored.game).load(lake, stored, validity_suite(stored.game, suite))
 
 

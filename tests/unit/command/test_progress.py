@@ -29,7 +29,7 @@ def test_a_terminal_gets_one_line_that_is_redrawn_and_then_erased(monkeypatch):
         while not shown.endswith(progress.ERASE_LINE.encode()):
             shown += os.read(reader, 65536)
     assert shown.count(b"\n") == 1
-    assert b"[#####               ] 2/8 Reading" in shown
+    assert re.search(rb"Reading +stage \[### {9}] 2/8", shown)
 
 
 def test_a_file_gets_plain_lines_and_none_outside_a_run(monkeypatch):

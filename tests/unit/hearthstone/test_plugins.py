@@ -86,10 +86,10 @@ def test_a_missing_value_is_zero(features, missing):
 @pytest.mark.parametrize(
     ("result", "message"),
     [
-        ('s["turn"] - s["turn"].mean()', "another mine in another batch"),
-        ("np.random.random(len(s))", "another mine in another batch"),
+        ('s["turn"] - s["turn"].mean()', "another value of 'mine' in another batch"),
+        ("np.random.random(len(s))", "another value of 'mine' in another batch"),
         ('pd.get_dummies(s["turn"], prefix="turn")', "in another batch"),
-        ('{"turn": s["turn"]}', "gives the column turn, as another feature does"),
+        ('{"turn": s["turn"]}', "gives the column 'turn', as another feature does"),
         ('{"a b": s["turn"]}', "use letters"),
         ("[1, 2]", "one value for each"),
         ("None", "one value for each"),
@@ -127,9 +127,9 @@ def test_a_model_takes_a_tidied_feature_and_names_one_that_is_changed_or_missing
         return own_features.load(model, plugin(f"@api.feature\ndef mine(s): return {result}", name="moved"))
 
     assert load('{"new": s["turn"], "double": s["turn"] + s["turn"]}')[0].columns == ["double"]
-    with pytest.raises(UsageError, match="no longer gives the double that model m"):
+    with pytest.raises(UsageError, match="no longer gives the values of 'double' that model m"):
         load('{"double": s["turn"].clip(0, 5) * 2}')
-    del sys.modules["matchlake_plugin_mine"]
+    assert "matchlake_plugin_mine" not in sys.modules
     with pytest.raises(UsageError, match="model m needs the feature 'mine' of the plugin 'mine'"):
         own_features.load(model, Plugins())
     assert "matchlake_plugin_mine" not in sys.modules
@@ -140,6 +140,22 @@ def test_a_part_reaches_another_process_without_its_file(plugin, tmp_path):
     (tmp_path / "random.py").unlink()
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).function(3), 'pyspark' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(part)).split() == [b"-3", b"False"]
+
+
+def test_two_plugins_keep_their_own_modules_of_one_name(tmp_path):
+    parts = []
+    for number in range(2):
+        write(tmp_path / f"{number}/helpers.py", [f"NUMBER = {number}"])
+        file = write(
+            tmp_path / f"{number}/parts.py",
+            [HEADER, "import helpers", "@api.feature", "def mine(s): return helpers.NUMBER"],
+        )
+        parts.append(Plugins([file]).parts("feature")["mine"])
+    assert [part.function(None) for part in parts * 2] == [0, 1, 0, 1]
+    assert [dependencies.of_plugins([part.plugin]).own_code for part in parts] == [
+        {"helpers.py": b"NUMBER = 0\n"},
+        {"helpers.py": b"NUMBER = 1\n"},
+    ]
 
 
 def test_a_plugin_may_be_a_module_of_a_package_which_is_packed_with_what_it_imports(tmp_path, monkeypatch):
@@ -210,13 +226,12 @@ def test_a_member_whose_class_has_changed_or_moved_is_refused(member, plugin, ex
     weights = own_members.learner(member(OWN_CLASS)).fit(*examples, {}, 0).weights
     with pytest.raises(UsageError, match="does not predict what it did"):
         classifiers.load(weights, member(OWN_CLASS.replace("return matrix", "return -matrix")))
-    del sys.modules["matchlake_plugin_mine"]
     with pytest.raises(MatchlakeError, match=r"plugin called 'mine\.py'"):
         classifiers.load(weights, plugin(OWN_CLASS, name="moved").parts("member")["mine"])
 
 
 def test_a_lambda_is_refused_in_training(member, examples):
-    with pytest.raises(MatchlakeError, match=r"<lambda>.*defining it with `def`"):
+    with pytest.raises(MatchlakeError, match=r"holds a lambda"):
         own_members.learner(member(PIPELINE.replace("FUNCTION", "lambda x: x"))).fit(*examples, {}, 0)
 
 
@@ -275,7 +290,7 @@ def test_a_copy_of_a_built_in_recipe_is_the_same_recipe(name):
         ("[members.boosted]", "needs a line such as extends"),
         ('extends = "fast"\n[members.nope]', "no learner 'nope'.*--plugin"),
         ('extends = "fast"\nfeatures = ["nope"]', "no feature 'nope'"),
-        ('extends = "fast"\nmembers.boosted.row = 500', "unknown setting `row`"),
+        ('extends = "fast"\nmembers.boosted.row = 500', "member boosted.*unknown setting `row`"),
         ('extends = "fast"\nmembers.boosted.settings.depth = 2', "member boosted.*unexpected keyword argument 'depth'"),
         ('extends = "fast"\nmembers.lightgbm.settings.n_estimators = 9', "no setting 'n_estimators'"),
         ('extends = "fast"\nmembers."../a".learner = "linear"', "matching regex"),

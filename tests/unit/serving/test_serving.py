@@ -110,6 +110,8 @@ print({{"pyspark", "py4j", "tensorflow", "keras"}} & set(sys.modules))
 def test_a_lake_with_both_games_needs_one_named(lake, model):
     with pytest.raises(UsageError, match="several games"):
         api.load_model(lake)
+    with pytest.raises(UsageError, match="'typo' has no dota champion"):
+        api.load_model(lake, "dota", dataset="typo")
     assert api.load_model(api.Lake(lake), model.id).id == model.id
 
 

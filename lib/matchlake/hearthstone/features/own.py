@@ -1,5 +1,6 @@
 """A user's own features. No table stores them: they are computed from the snapshots wherever a model needs them."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from matchlake.hearthstone.features.batch import Snapshots
 from matchlake.hearthstone.features.extraction import MAX_VALUE, NUMERIC
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.plugins import Part
+
+log = logging.getLogger(__name__)
 
 MAX_COLUMNS = 500
 # The members are tuned to features in the game's own units, of which most values lie within about so many.
@@ -39,12 +42,15 @@ class OwnFeature:
         spread = np.select([high > low, highest > lowest], [high - low, highest - lowest], USUAL_SPREAD)
         feature = cls(part, list(columns), median.tolist(), (USUAL_SPREAD / spread).tolist())
 
+        for name in np.array(feature.columns)[highest == lowest].tolist():
+            log.warning("The column %r of %s has one value in all %d snapshots tried", name, part, len(examples))
+
         alone = [np.array([row]) for row in range(min(TRIED_ALONE, len(examples)))]
         for rows in [*alone, np.arange(len(examples))[::-2]]:
             if column := feature.differing_column(examples.take(rows), values[rows]):
                 raise UsageError(
-                    f"{part} gives a snapshot another {column} in another batch, so serving would differ from "
-                    "training; compute each value from its own snapshot alone, with no chance in it"
+                    f"{part} gives a snapshot another value of {column!r} in another batch, so serving would "
+                    "differ from training; compute each value from its own snapshot alone, with no chance in it"
                 )
         return feature
 
@@ -52,7 +58,7 @@ class OwnFeature:
         """A row for each snapshot."""
         columns = _call(self.part, snapshots)
         if lacking := set(self.columns) - set(columns):
-            raise UsageError(f"{self.part} gives the column {min(lacking)} for some batches only; give it for all")
+            raise UsageError(f"{self.part} gives the column {min(lacking)!r} for some batches only; give it for all")
         return np.column_stack([columns[name] for name in self.columns])
 
     def differing_column(self, examples: pa.Table, expected: np.ndarray) -> str | None:
@@ -69,7 +75,7 @@ def fit_all(parts: Sequence[Part], examples: pa.Table) -> list[OwnFeature]:
     taken = set(NUMERIC)
     for feature in features:
         if repeated := taken & set(feature.columns):
-            raise UsageError(f"{feature.part} gives the column {min(repeated)}, as another feature does; rename it")
+            raise UsageError(f"{feature.part} gives the column {min(repeated)!r}, as another feature does; rename it")
         taken |= set(feature.columns)
     if len(taken) - len(NUMERIC) > MAX_COLUMNS:
         raise UsageError(f"the plugins' features are past the limit of {MAX_COLUMNS} columns")
@@ -104,7 +110,7 @@ def _call(part: Part, snapshots: Snapshots) -> Columns:
         if not isinstance(name, str) or not re.fullmatch(r"\w{1,100}", name):
             raise UsageError(f"{part} gives a column called {name!r}; use letters, digits and underscores")
         columns[name] = np.nan_to_num(
-            _as_numbers(values, len(snapshots), f"the column {name} of {part}"), posinf=0, neginf=0
+            _as_numbers(values, len(snapshots), f"the column {name!r} of {part}"), posinf=0, neginf=0
         )
     if not columns:
         raise UsageError(f"{part} gives no columns")

@@ -33,7 +33,7 @@ def load(weights: bytes, part: Part) -> Callable[[np.ndarray], np.ndarray]:
     if not np.allclose(_win_probability(classifier, content["rows"], part), content["expected"], atol=1e-5):
         raise UsageError(
             f"{part} of {part.plugin.path} does not predict what it did when it was fitted; restore its code and "
-            "its libraries' versions, or train anew. It must keep all that it learns, and predict with no chance in it"
+            "its libraries' versions, or train a model and pin it. It must keep all that it learns, and use no chance"
         )
     return lambda matrix: _win_probability(classifier, matrix, part)
 

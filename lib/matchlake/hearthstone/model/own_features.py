@@ -43,7 +43,8 @@ def load(stored: StoredModel, plugins: Plugins) -> list[OwnFeature]:
     for feature in features:
         if column := feature.differing_column(examples, values[f"of_{feature.part.name}"]):
             raise UsageError(
-                f"{feature.part} in {feature.part.plugin.path} no longer gives the {column} that model {stored.id} "
-                "was trained on; restore it and give the new version another name, or train anew"
+                f"{feature.part} in {feature.part.plugin.path} no longer gives the values of {column!r} that model "
+                f"{stored.id} was trained on; restore it and give the new version another name, "
+                "or train a model and pin it"
             )
     return features

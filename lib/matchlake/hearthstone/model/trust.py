@@ -12,7 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from matchlake.lake.errors import MatchlakeError
-from matchlake.lake.plugins import MODULE_PREFIX, Part
+from matchlake.lake.plugin_modules import PREFIX
+from matchlake.lake.plugins import Part
 
 # These of skops' loaders give an object its state. Any other may call what it names, with arguments from the file.
 RESTORING_LOADERS = ("ObjectNode", "DictNode")
@@ -36,13 +37,15 @@ def require(names: Sequence[str], weights: bytes, part: Part) -> None:
     for name in names:
         if _is_trusted(name, name in called, own_modules):
             continue
+        if name.endswith("<lambda>"):
+            raise MatchlakeError(f"{part} holds a lambda, which cannot be stored; use `def`, at the top of the file")
         module = name.partition(".")[0]
-        if module.startswith(MODULE_PREFIX) and module not in sys.modules:
-            file = f"{module.removeprefix(MODULE_PREFIX)}.py"
+        if module.startswith(PREFIX) and module != part.plugin.module.__name__:
+            file = f"{module.removeprefix(PREFIX)}.py"
             raise MatchlakeError(f"{part} was made of code in a plugin called {file!r}; give its file that name")
         raise MatchlakeError(
-            f"{part} holds {name!r}, which is not loaded unless {part.plugin.path} vouches for it: a model's class, "
-            "by defining it or importing its library at the top; a function, by defining it with `def`"
+            f"{part} holds {name!r}, which is not trusted. For a library's class, import the library at the top of "
+            f"{part.plugin.path}; for a function, call it from one that you define there"
         )
 
 

@@ -90,6 +90,7 @@ class WinModel:
             raise MatchlakeError(
                 f"model {stored.id} needs the feature {lacking.pop()}, which this version lacks; train anew"
             )
+        plugins.require(stored.needs, stored.id)
         routes = {name: _route_from_json(entry) for name, entry in structure["routes"].items()}
         encoder = FeatureEncoder(**structure["space"], own_features=own_features.load(stored, plugins))
         used = [entry for entry in structure["members"] if entry["name"] in _used_members(routes)]

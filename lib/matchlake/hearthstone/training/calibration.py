@@ -73,7 +73,9 @@ def validate(
     if holdout.is_in_fold(NEWEST_FOLD).any():
         tables.append(_measure_on_newest(known, logits, holdout))
 
-    unseen_route, unseen_tables = _calibrate_unseen_route(unseen, holdout, encoder, seed)
+    unseen_route, unseen_tables = _calibrate_unseen_route(
+        unseen, LabelledBatch(holdout.snapshots, predictions), encoder, seed
+    )
     return Validation(
         routes={"known": known_route, "unseen": unseen_route},
         metrics=pd.concat(tables + unseen_tables, ignore_index=True),
@@ -119,7 +121,10 @@ def _calibrate(
 def _calibrate_unseen_route(
     unseen: UncalibratedRoute, holdout: LabelledBatch, encoder: FeatureEncoder, seed: int
 ) -> tuple[Route, list[pd.DataFrame]]:
-    """Mask some known cards, try each imputation, and keep the one with the least log loss. Also gives the metrics."""
+    """Mask some known cards, try each imputation, and keep the one with the least log loss. Also gives the metrics.
+
+    The holdout has each row's `probability` with no card masked.
+    """
     masked, is_masked = _mask_cards(holdout, len(encoder.vocabulary), seed)
     routes = {}
     scores = {}
@@ -135,6 +140,7 @@ def _calibrate_unseen_route(
     # A tie goes to the last.
     best = min(reversed(IMPUTATIONS), key=lambda imputation: metrics.overall(scores[imputation])["log_loss"])
     tables = [table.assign(slice="treatment", slice_value=imputation) for imputation, table in scores.items()]
+    tables.append(_overall_metrics(masked.metadata, "stack").assign(slice="treatment", slice_value="not_hidden"))
     tables.append(scores[best].assign(slice="route", slice_value="unseen"))
     return routes[best], tables
 

@@ -59,7 +59,7 @@ def load(given: str, plugins: Plugins) -> Recipe:
         raise UsageError(f"{own[taken]} of {own[taken].plugin.path} has the name of a built-in one; rename it")
     if given in BUILT_IN:
         content["members"] |= {member: {} for member in own}
-    file = toml.convert(content, Blend | TwoLayers, given)
+    file = _as_file(content, given)
 
     learners = LEARNERS | {member: own_members.learner(part) for member, part in own.items()}
     features = plugins.parts("feature")
@@ -72,7 +72,7 @@ def load(given: str, plugins: Plugins) -> Recipe:
     except UsageError as error:
         raise UsageError(f"recipe {given}: {error}") from error
     for unused in own.keys() - {member.learner or name for name, member in file.members.items()}:
-        log.info("The recipe does not list the member %s, so it is left out", unused)
+        log.warning("The recipe does not list the member %s, so it is left out", unused)
     return recipe
 
 
@@ -92,6 +92,14 @@ def _read(path: str) -> tuple[str, dict[str, Any]]:
     if base not in BUILT_IN:
         raise UsageError(f'{path} needs a line such as extends = "fast", with one of {names}; or else a `method`')
     return file.name, _merged(_built_in(base), content)
+
+
+def _as_file(content: dict[str, Any], given: str) -> Blend | TwoLayers:
+    if isinstance(members := content.get("members"), dict):
+        kind = LayerMember if content.get("method") == "two_layers" else BlendMember
+        for name, member in members.items():  # One by one, or an error would not say which.
+            toml.convert(member, kind, f"{given}: member {name} (its learner's own settings go in `settings`)")
+    return toml.convert(content, Blend | TwoLayers, given)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

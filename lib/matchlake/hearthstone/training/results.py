@@ -53,8 +53,9 @@ def summarise(
             is_used = known.second_layer or name in known.members
             lines.append(_line(name, text if is_used else f"{text} (left out of the blend)"))
 
-    unseen = metrics.headline(stack_metrics, "route", "unseen", sizes=False)
+    unseen = metrics.headline(stack_metrics, "route", "unseen")
     lines.append(_line("with cards hidden", f"{unseen} (unseen cards: {validation.routes['unseen'].imputation})"))
+    lines.append(_line("those rows in full", metrics.headline(stack_metrics, "treatment", "not_hidden", sizes=False)))
     if (stack_metrics.slice == "time").any():
         lines.append(_line("the newest games", f"{metrics.headline(stack_metrics, 'time', 'newest')}, from older ones"))
     by_dataset = metrics.by_slice(stack_metrics, "dataset")

@@ -59,6 +59,10 @@ class StandardInput(Source):
     def name(self) -> str:
         return "standard input"
 
+    @property
+    def compression(self) -> str | None:
+        return "gz" if _standard_input().startswith(b"\x1f\x8b") else None
+
     def open(self) -> IO[bytes]:
         return io.BytesIO(_standard_input())
 

@@ -3,14 +3,13 @@
 import logging
 from typing import TYPE_CHECKING
 
-from pyspark.errors import PythonException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.lake.derived import comparison
 from matchlake.lake.derived.derivation import Derivation
 from matchlake.lake.derived.lag import Lag, Remedy, Results, measure, record_agreement
-from matchlake.lake.errors import RAISED_IN_WORKER, MatchlakeError, describe
+from matchlake.lake.errors import MatchlakeError, as_raised_in_workers
 from matchlake.lake.tables import reader
 from matchlake.lake.tables.batches import regroup
 
@@ -27,12 +26,8 @@ def catch_up(lake: "Lake", derivation: Derivation) -> None:
         log.info("Deriving %s", derivation.target.name)
         if lag.source_was_edited:
             _require_unique_keys(lake, lag)
-        try:
+        with as_raised_in_workers():
             REMEDIES[lag.remedy](lake, lag)
-        except PythonException as error:
-            if RAISED_IN_WORKER.search(str(error)):
-                raise MatchlakeError(describe(error)) from error
-            raise
     if lag.source.exists or lag.target.exists:
         if not lag.target.exists:
             lake.writer(derivation.target).create()

@@ -133,6 +133,14 @@ def use(lake: LakeFolder, game: str, model_id: str | None, datasets: Sequence[st
     return model
 
 
+def champion_or_current(lake: LakeFolder, game: str, model_id: str | None, dataset: str | None) -> StoredModel:
+    """`use`, where a dataset is named only for its champion: a mistyped name must not give another model."""
+    if dataset and not model_id and dataset not in champions(lake, game):
+        known = ", ".join(champions(lake, game)) or "none"
+        raise UsageError(f"{dataset!r} has no {game} champion (those that have: {known}); leave the dataset out")
+    return use(lake, game, model_id, [dataset] if dataset else [])
+
+
 def pack(arrays: dict[str, np.ndarray]) -> bytes:
     """Arrays as the content of an .npz file."""
     buffer = io.BytesIO()
