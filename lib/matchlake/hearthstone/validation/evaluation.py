@@ -1,5 +1,6 @@
 """A model's figures on labelled games that it was not trained on."""
 
+import logging
 from collections.abc import Sequence
 
 import pandas as pd
@@ -14,6 +15,8 @@ from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import METRICS, StoredModel
 from matchlake.lake.summary import Summary
 
+log = logging.getLogger(__name__)
+
 
 def evaluate(lake: Lake, datasets: Sequence[str], model: StoredModel) -> Summary:
     """Score what is not yet scored, measure the model, and store its figures and curves."""
@@ -24,6 +27,7 @@ def evaluate(lake: Lake, datasets: Sequence[str], model: StoredModel) -> Summary
         raise MatchlakeError(
             f"{name} has no labels; add them with `matchlake hearthstone ingest --labels FILE --dataset ...`"
         )
+    log.info("Measuring it on the games that it was not trained on")
     test_rows = _test_rows(labelled, model)
     test_count = test_rows.count()
     if not test_count:
