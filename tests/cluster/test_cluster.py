@@ -8,7 +8,6 @@ from pathlib import Path
 import botocore.session
 import manual
 import power_log
-import pyarrow.compute as pc
 import pytest
 from aws_server import Aws
 from comparing import assert_same_tables, read, statuses
@@ -61,11 +60,10 @@ def test_the_manuals_plugin_reaches_the_executors(cluster, bare_executors, local
     assert re.search(r"boosted +AUC 0.*feature pressure +importance", output, re.DOTALL)
 
     served = api.load_model(lake, "hearthstone", plugins=plugin)
-    predictions = (
-        read(lake, "hearthstone.predictions").filter(pc.field("model_id") == served.id).sort_by("gamestate_id")
-    )
-    snapshots = read(lake, "hearthstone.snapshots").sort_by("gamestate_id")
-    assert served.predict(snapshots) == pytest.approx(predictions["win_probability"].to_pylist(), abs=1e-6)
+    stored = read(lake, "hearthstone.predictions").to_pylist()
+    by_id = {row["gamestate_id"]: row["win_probability"] for row in stored if row["model_id"] == served.id}
+    snapshots = read(lake, "hearthstone.snapshots").to_pylist()
+    assert served.predict(snapshots) == pytest.approx([by_id[row["gamestate_id"]] for row in snapshots], abs=1e-6)
 
 
 def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, local_lake, monkeypatch):

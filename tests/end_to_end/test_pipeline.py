@@ -51,6 +51,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(lake, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_challenger_waits_for_later_matches_and_a_refused_file_holds_up_no_other(filled, tmp_path):
     run = runner(
         filled,
