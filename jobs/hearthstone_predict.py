@@ -8,14 +8,14 @@ from matchlake.command.options import ChampionOf, ModelId, Output, Suite
 from matchlake.command.unused_libraries import does_without
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.serving import files
-from matchlake.hearthstone.serving.server import VALIDITY_SUITE, HearthstoneServer
+from matchlake.hearthstone.serving.server import HearthstoneServer
 from matchlake.hearthstone.tables import GAME
 from matchlake.intake.files.finding import find
 from matchlake.intake.files.sources import StandardInput
 from matchlake.lake.folder import LakeFolder
 from matchlake.lake.models import registry
 from matchlake.lake.summary import Summary
-from matchlake.quality import suites
+from matchlake.serving.servers import validity_suite
 
 
 @does_without("pandas", "sklearn")
@@ -29,7 +29,7 @@ def run(
 ) -> Summary:
     """Give each snapshot's win probability. It needs no Spark, and writes nothing to the lake."""
     stored = registry.champion_or_current(lake, GAME, model, dataset)
-    server = HearthstoneServer.load(lake, stored, suites.load(VALIDITY_SUITE, suite) if suite else None)
+    server = HearthstoneServer.load(lake, stored, validity_suite(GAME, suite))
     sources = [StandardInput.read()] if paths == ["-"] else find(paths, SNAPSHOT_FILES.kinds, lake)
     return files.predict(server, sources, output, sys.stdout)
 

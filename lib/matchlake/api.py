@@ -45,7 +45,7 @@ def load_model(
     if not isinstance(lake, LakeFolder):
         lake = LakeFolder(lake)
         lake.plugins = Plugins.of(plugins)
-    with lake.with_plugins(Plugins.of(plugins or []).names):
+    with lake.with_plugins(plugins):
         return servers.load(lake, model, dataset, suite)
 
 

@@ -18,13 +18,12 @@ from matchlake.lake.location import Location
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.schema import Table
-from matchlake.lake.toml import Section
+from matchlake.lake.toml import Count, Section
 from matchlake.quality.suites import Suite
 
 if TYPE_CHECKING:
     from matchlake.quality.observer import Observer
 
-Count = Annotated[int, msgspec.Meta(ge=1)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
 
 

@@ -50,7 +50,7 @@ def run(lake: Lake, command: str, **options: Any) -> Summary:
     for name, kind in typing.get_type_hints(job).items():
         if name in options and "list[" in str(kind) and not isinstance(options[name], list | tuple | None):
             options[name] = [options[name]]
-    with lake.with_plugins(Plugins.of(options.pop("plugin", None) or []).names):
+    with lake.with_plugins(options.pop("plugin", None)):
         return job(lake, **options)
 
 

@@ -21,7 +21,8 @@ def does_without[Job](*libraries: str) -> Callable[[Job], Job]:
 
 def hide_from(run: object) -> None:
     """Call it only in a process that runs this job alone. A plugin that turns out to be needed sees them all."""
-    sys.meta_path.insert(0, _NotInstalled(getattr(run, MARK, ())))
+    if libraries := getattr(run, MARK, ()):
+        sys.meta_path.insert(0, _NotInstalled(libraries))
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,10 @@ class LakeFolder:
         self.format_version()
 
     @contextlib.contextmanager
-    def with_plugins(self, names: Sequence[PluginName]) -> Iterator[None]:
+    def with_plugins(self, given: PluginName | Sequence[PluginName] | None) -> Iterator[None]:
         """Further plugins, for one job."""
         before = self.plugins
-        self.plugins = Plugins([*before.names, *names])
+        self.plugins = Plugins([*before.names, *Plugins.of(given or []).names])
         try:
             yield
         finally:

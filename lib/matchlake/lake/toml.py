@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from matchlake.lake.errors import UsageError
 from matchlake.lake.location import Location
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):

@@ -28,10 +28,14 @@ def champion(pipeline: Pipeline) -> StoredModel | None:
     """The pipeline's own model. One that retrains does not take over another pipeline's: it trains its first."""
     lake, game, feed = pipeline.lake, pipeline.game.name, pipeline.feed
     model = in_use(pipeline)
-    is_anothers = model and model.pipeline and model.pipeline not in feed.training_datasets
-    if feed.retrain and is_anothers and feed.dataset not in registry.champions(lake, game):
+    if model and is_off_limits(pipeline, model) and feed.dataset not in registry.champions(lake, game):
         return next((model for model in registry.newest_first(lake, game) if model.pipeline == feed.dataset), None)
     return model
+
+
+def is_off_limits(pipeline: Pipeline, model: StoredModel) -> bool:
+    """Whether the pipeline retrains, and another one trained this model."""
+    return bool(pipeline.feed.retrain and model.pipeline and model.pipeline not in pipeline.feed.training_datasets)
 
 
 def trained_since(pipeline: Pipeline, model: StoredModel) -> list[StoredModel]:

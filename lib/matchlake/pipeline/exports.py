@@ -23,10 +23,10 @@ def due(pipeline: Pipeline) -> StoredModel | None:
     if not pipeline.feed.export:
         return None
     model = champions.champion(pipeline) or champions.current(pipeline)
-    is_anothers = model and pipeline.feed.retrain and model.pipeline not in (None, *pipeline.feed.training_datasets)
-    if not model or is_anothers or (pipeline.folder / FILE).read_note() == _note(pipeline, pipeline.feed.export, model):
+    if not model or champions.is_off_limits(pipeline, model):
         return None
-    return model
+    is_exported = (pipeline.folder / FILE).read_note() == _note(pipeline, pipeline.feed.export, model)
+    return None if is_exported else model
 
 
 def export_if_due(pipeline: Pipeline, steps: Steps) -> None:

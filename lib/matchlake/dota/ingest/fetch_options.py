@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from matchlake.game import Count
 from matchlake.lake.errors import UsageError
-from matchlake.lake.toml import Section
+from matchlake.lake.toml import Count, Section
 
 if TYPE_CHECKING:
     from matchlake.dota.ingest.opendota import Client

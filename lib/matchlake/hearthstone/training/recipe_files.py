@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 import msgspec
 
-from matchlake.lake.toml import Section
+from matchlake.lake.toml import Count, Section
 
 Rows = Annotated[int, msgspec.Meta(ge=200)]
-Count = Annotated[int, msgspec.Meta(ge=1)]
 # A member's name is also that of its files.
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z][A-Za-z0-9_]{0,59}\Z")]
 
