@@ -88,7 +88,7 @@ def _on_executors(lake: Lake, function: Callable[[int], None]) -> None:
 
 
 CHECKS: dict[str, Callable[[Lake], str]] = {
-    "Java": lambda _: session.check_java(),
+    "Java": lambda _: f"Java {session.check_java()}",
     "Spark and Delta": _spark,
     "LightGBM": lambda lake: boosting.check(lake.spark),
     "TensorFlow": _tensorflow,

@@ -68,8 +68,8 @@ def feature_matrix(lake: Lake, dataset: str | Sequence[str], seed: int = 0) -> t
 
     def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            examples = boosting.examples(encoder.matrix(encoder.encode(batch)), batch["decision"].to_numpy())
-            yield batch.select(kept).append_column("features", examples["features"])
+            features = boosting.as_lists(encoder.matrix(encoder.encode(batch)))
+            yield batch.select(kept).append_column("features", features)
 
     schema = "dataset string, gamestate_id long, decision int, group string, fold int, features array<float>"
     matrix = map_encodable(lake, rows.withColumnRenamed("part", "fold"), encoder, kept, encode, schema)

@@ -4,7 +4,7 @@ The steps import what they use when they are taken, so that a run with nothing d
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 class HearthstoneRetrain(Retrain, kw_only=True):
     recipe: str = "default"
-    max_rows: Annotated[int, msgspec.Meta(ge=200)] | None = None
+    max_rows: Annotated[int, msgspec.Meta(ge=200)] | Literal["all"] | None = None
     focus: bool = False
 
 

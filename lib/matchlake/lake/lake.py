@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 
 log = logging.getLogger(__name__)
+# These use most parts of Spark, so the classes that they load serve every other job.
+BROAD_JOBS = ("demo", "run", "hearthstone train")
 
 
 class Lake(LakeFolder):
@@ -67,6 +69,7 @@ class Lake(LakeFolder):
         running = self._given_session or SparkSession.getActiveSession()
         if not running:
             log.info("  starting Spark")
+            self.launch_jvm()
         defaults = {} if running else self.root.store.spark_settings() | self.session_defaults
         spark = running or session.start(self.root.is_on_s3, defaults)
         session.check_session(spark)
@@ -77,7 +80,7 @@ class Lake(LakeFolder):
 
     def launch_jvm(self) -> None:
         """Launch the JVM that `spark` will need, without waiting for a session."""
-        session.launch_jvm(self.root.is_on_s3)
+        session.launch_jvm(self.root.is_on_s3, archives_classes=any(run.job in BROAD_JOBS for run in self.runs))
 
     @property
     def has_used_spark(self) -> bool:

@@ -146,3 +146,8 @@ class Location:
         kind = self.info().type
         if kind != fs.FileType.NotFound:
             self.store.delete(self.path, is_folder=kind == fs.FileType.Directory)
+
+
+def cache_folder() -> Location:
+    """For what only saves time, and serves any lake."""
+    return Location.of(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "matchlake"

@@ -26,6 +26,7 @@ Record = dict[str, Any]
 @dataclass
 class Run:
     id: str
+    job: str
     lock: DiskLock | Lease
     # Whatever the job notes here is stored with the run.
     details: dict[str, Any] = field(default_factory=dict)
@@ -45,7 +46,7 @@ def writing(lake: Lake, job: str, dataset: str | Sequence[str] | None = None) ->
         else:
             lock = lake.run.lock
         started = datetime.now(UTC)
-        run = Run(new_run_id(started), lock)
+        run = Run(new_run_id(started), job, lock)
         datasets = dataset if dataset is None or isinstance(dataset, str) else ", ".join(dataset)
         record = {"run_id": run.id, "job": job, "dataset": datasets, "started_at": started.isoformat()}
         # Until the run ends, this note is its record: a later run that finds it knows that it was killed.

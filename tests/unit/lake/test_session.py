@@ -6,7 +6,7 @@ import pytest
 
 from matchlake import api
 from matchlake.lake.errors import MatchlakeError, UsageError
-from matchlake.lake.spark import cluster, jars, session, settings
+from matchlake.lake.spark import cluster, jars, java, session, settings
 
 
 @pytest.mark.parametrize(("reply", "message"), [(None, "no Java found"), ('openjdk version "1.8.0"', "is Java 8")])
@@ -81,3 +81,14 @@ def test_the_jvm_is_launched_before_an_import_begins_in_the_background(tmp_path)
         "with importing(api.Lake('lake'), 'slow'):\n    import slow\nprint(slow.had_jvm)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "True\n"
+
+
+def test_classes_are_archived_only_by_a_java_that_can_and_where_there_is_a_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    shared = f"-XX:SharedArchiveFile={tmp_path}/matchlake/spark-classes.jsa"
+    assert java.class_archive_options(17, may_write=True) == java.class_archive_options(25, may_write=False) == []
+    assert java.class_archive_options(25, may_write=True) == [shared, "-XX:+AutoCreateSharedArchive"]
+    (tmp_path / "matchlake/spark-classes.jsa").touch()
+    assert java.class_archive_options(25, may_write=False) == [shared]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "matchlake/spark-classes.jsa"))
+    assert java.class_archive_options(25, may_write=True) == []

@@ -89,6 +89,12 @@ def select_networks(weights: Weights, first: int, count: int = 1) -> Weights:
     return selected
 
 
+def join_networks(some: list[Weights]) -> Weights:
+    """The reverse of `select_networks`. They must share their `mean` and `scale`."""
+    of_cards = {name: np.hstack([weights[name] for weights in some]) for name in CARD_WEIGHTS}
+    return some[0] | of_cards | {name: np.concatenate([weights[name] for weights in some]) for name in DENSE_WEIGHTS}
+
+
 def logits(weights: Weights, encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
     """A row for each snapshot, a column for each network."""
     zone_sums = _zone_sums(weights, snapshots.cards)

@@ -1,6 +1,7 @@
 """A win model: an ensemble's members, the routes that blend them into one probability, and its files."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -97,7 +98,7 @@ class WinModel:
         return cls(encoder, {entry["name"]: _member_from_json(entry, stored, plugins) for entry in used}, routes)
 
 
-def member_logits(members: list[Member], encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
+def member_logits(members: Sequence[Member], encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> np.ndarray:
     """A row for each snapshot, a column for each member."""
     chunk_logits = []
     for chunk in snapshots.chunks():

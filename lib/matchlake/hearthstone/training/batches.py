@@ -53,9 +53,6 @@ class LabelledBatch:
         """The first rows. After `concat`, those are a random sample."""
         return self.take(np.arange(min(count, len(self))))
 
-    def sorted_by_part(self) -> "LabelledBatch":
-        return self.take(np.argsort(self.parts, kind="stable"))
-
     def inner_split(self, by_row: bool) -> tuple["LabelledBatch", "LabelledBatch"]:
         """Rows to train on and rows to validate on. The latter are a quarter of the groups, or of the rows."""
         if by_row:

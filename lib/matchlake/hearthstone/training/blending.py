@@ -12,6 +12,7 @@ BIAS_PENALTY = 2500
 def fit_blend(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
     """The weights and bias of a logistic regression with no negative weight, shrunk toward a plain average."""
     row_count, member_count = logits.shape
+    labels = labels.astype(float)
     # The bias is the last coefficient.
     inputs = np.column_stack([logits, np.ones(row_count)])
     average = np.append(np.full(member_count, 1 / member_count), 0)
@@ -21,7 +22,7 @@ def fit_blend(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float
     def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         blended = inputs @ coefficients
         deviation = coefficients - average
-        loss = np.logaddexp(0, blended).sum() - blended @ labels + (penalty * deviation) @ deviation
+        loss = log_losses(blended, labels).sum() + (penalty * deviation) @ deviation
         gradient = inputs.T @ (special.expit(blended) - labels) + 2 * penalty * deviation
         return loss / row_count, gradient / row_count
 
@@ -39,27 +40,27 @@ def out_of_fold(logits: np.ndarray, labels: np.ndarray, parts: np.ndarray) -> np
     return blended
 
 
-def choose_members(logits: np.ndarray, labels: np.ndarray, parts: np.ndarray) -> list[int]:
-    """The columns to blend: all, unless that loses to one alone. Few games cannot tell a blend to ignore the others.
+def choose_members(logits: np.ndarray, labels: np.ndarray, parts: np.ndarray) -> tuple[list[int], np.ndarray]:
+    """The columns to blend, and their blend's `out_of_fold` logits.
 
-    Then the weakest go, one by one.
+    It is all of them, unless that loses to one alone: few games cannot tell a blend to ignore the others. Then the
+    weakest go, one by one.
     """
-
-    def figures(columns: list[int]) -> np.ndarray:
-        return _loss_and_misordering(out_of_fold(logits[:, columns], labels, parts), labels)
-
     columns = list(range(logits.shape[1]))
+    blended = out_of_fold(logits, labels, parts)
     if len(columns) == 1:
-        return columns
-    alone = np.array([figures([column]) for column in columns])
-    while len(columns) > 1 and (figures(columns) > alone.min(axis=0)).any():
+        return columns, blended
+    alone = np.array([_loss_and_misordering(out_of_fold(logits[:, [at]], labels, parts), labels) for at in columns])
+    while len(columns) > 1 and (_loss_and_misordering(blended, labels) > alone.min(axis=0)).any():
         columns.remove(max(columns, key=lambda column: alone[column, 0]))
-    return columns
+        blended = out_of_fold(logits[:, columns], labels, parts)
+    return columns, blended
 
 
 def log_losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's."""
-    return np.logaddexp(0, logits) - logits * labels
+    # Spelt out, because numpy does not vectorise `logaddexp`.
+    return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - logits * labels
 
 
 def _loss_and_misordering(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""Trains the card network, on the driver. `model/card_network.py` describes it, and serves it without Keras."""
+"""Trains card networks, within one task. `model/card_network.py` describes it, and serves it without Keras."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.card_network import Hyperparameters, Weights
 from matchlake.hearthstone.model.transforms import arcsinh_scale
-from matchlake.lake.models.networks import adamw, fit, keras, named_weights, tf
+from matchlake.lake.models.networks import adamw, fit, keras, tf
 
 ops = keras.ops
 Inputs = dict[str, np.ndarray]
@@ -22,33 +22,16 @@ SCALING_ROWS = 50_000
 class CardNetworks(keras.Model):
     """Independent networks, one for each fold, that are trained in one pass over the same batches."""
 
-    def __init__(
-        self,
-        networks: int,
-        attribute_count: int,
-        embedding_rows: int,
-        context_width: int,
-        hyperparameters: Hyperparameters,
-    ) -> None:
+    def __init__(self, start: Weights) -> None:
         super().__init__()
-        card_width = hyperparameters.card_width
-        first_width = hyperparameters.first_width
-        second_width = hyperparameters.second_width
-        # Each weight's shape, and the standard deviation of its initial values.
-        shapes = {
-            "attributes": ((attribute_count, networks * card_width), 0.2),
-            "identities": ((embedding_rows, networks * card_width), 0.0),
-            "context": ((networks, context_width, first_width), 0.5 * context_width**-0.5),
-            "sets": ((networks, len(ZONES) * card_width, first_width), 0.05),
-            "bias": ((networks, 1, first_width), 0.0),
-            "deeper": ((networks, first_width, second_width), first_width**-0.5),
-            "deeper_bias": ((networks, 1, second_width), 0.0),
-            "output": ((networks, second_width, 1), second_width**-0.5),
-            "skip": ((networks, first_width, 1), 0.05),
+        self.networks = len(start["output"])
+        self.card_width = start["attributes"].shape[1] // self.networks
+        self.weights_by_name = {
+            name: self.add_weight(shape=start[name].shape, name=name, initializer="zeros")
+            for name in (*card_network.CARD_WEIGHTS, *card_network.DENSE_WEIGHTS)
         }
-        self.networks = networks
-        self.card_width = card_width
-        self.weights_by_name = named_weights(self, shapes)
+        for name, weight in self.weights_by_name.items():
+            weight.assign(start[name])
         self.built = True
 
     def call(self, inputs: dict[str, Any]) -> Any:
@@ -74,19 +57,45 @@ class CardNetworks(keras.Model):
         return ops.reshape(sums, (self.networks, -1, len(ZONES) * self.card_width))
 
 
+def initial_weights(
+    encoder: FeatureEncoder, snapshots: EncodedSnapshots, hyperparameters: Hyperparameters, seeds: Sequence[int]
+) -> Weights:
+    """A network for each seed. Each starts the same, whichever others it is trained beside."""
+    first_rows = snapshots.take(np.arange(min(len(snapshots), SCALING_ROWS)))  # Rows come in random order.
+    scaling = _fit_scaling(encoder, first_rows)
+    example = network_inputs(scaling, encoder, snapshots.take(np.arange(1)), card_capacity=1)
+    context_width, card_width = example["context"].shape[1], hyperparameters.card_width
+    first_width, second_width = hyperparameters.first_width, hyperparameters.second_width
+    # Each weight's shape, and the standard deviation of its values.
+    shapes = {
+        "attributes": ((example["attributes"].shape[1], card_width), 0.2),
+        "identities": (((len(encoder.vocabulary) + 1) * len(ZONES), card_width), 0.0),
+        "context": ((1, context_width, first_width), 0.5 * context_width**-0.5),
+        "sets": ((1, len(ZONES) * card_width, first_width), 0.05),
+        "bias": ((1, 1, first_width), 0.0),
+        "deeper": ((1, first_width, second_width), first_width**-0.5),
+        "deeper_bias": ((1, 1, second_width), 0.0),
+        "output": ((1, second_width, 1), second_width**-0.5),
+        "skip": ((1, first_width, 1), 0.05),
+    }
+    networks = [
+        scaling | {name: random.normal(0, spread, shape).astype(np.float32) for name, (shape, spread) in shapes.items()}
+        for random in map(np.random.default_rng, seeds)
+    ]
+    return card_network.join_networks(networks)
+
+
 def train(
+    start: Weights,
     encoder: FeatureEncoder,
     snapshots: EncodedSnapshots,
     targets: np.ndarray,
     is_held_out: np.ndarray,
     hyperparameters: Hyperparameters,
     seed: int,
-) -> tuple[Weights, CardNetworks]:
-    """Fit a network for each column of `targets` and `is_held_out`. Gives the arrays to store, and the model."""
-    networks = targets.shape[1]
-    keras.utils.set_random_seed(seed)
+) -> Weights:
+    """Train each network further, on its column of `targets` and `is_held_out`."""
     random = np.random.default_rng(seed)
-    scaling = _fit_scaling(encoder, snapshots, random)
     batch_size = min(hyperparameters.batch_size, len(snapshots))
     # Compiled code needs one shape: a batch's cards are padded, or in rare cases cut, to this many.
     card_capacity = int(1.1 * batch_size * snapshots.cards.count_per_snapshot().mean()) + 64
@@ -94,23 +103,16 @@ def train(
     def batches() -> Iterator[tuple[Inputs, np.ndarray]]:
         for rows in _shuffled_batches(len(snapshots), batch_size, random):
             batch = _drop_card_names(snapshots.take(rows), hyperparameters.card_dropout, random)
-            inputs = network_inputs(scaling, encoder, batch, card_capacity)
+            inputs = network_inputs(start, encoder, batch, card_capacity)
             drops_heroes = random.random(batch_size) < hyperparameters.hero_dropout
-            first_hero_column = len(scaling["mean"])
+            first_hero_column = len(start["mean"])
             inputs["context"][drops_heroes, first_hero_column:] = 0
             yield inputs, np.hstack([targets[rows], ~is_held_out[rows]], dtype=np.float32)
 
-    example, _ = next(batches())
-    model = CardNetworks(
-        networks,
-        attribute_count=example["attributes"].shape[1],
-        embedding_rows=(len(encoder.vocabulary) + 1) * len(ZONES),
-        context_width=example["context"].shape[1],
-        hyperparameters=hyperparameters,
-    )
+    model = CardNetworks(start)
     optimizer = adamw(hyperparameters.steps, hyperparameters.learning_rate, hyperparameters.weight_decay)
     fit(model, optimizer, _masked_log_loss, batches(), hyperparameters.steps)
-    return scaling | {name: weight.numpy() for name, weight in model.weights_by_name.items()}, model
+    return start | {name: weight.numpy() for name, weight in model.weights_by_name.items()}
 
 
 def network_inputs(
@@ -133,10 +135,9 @@ def _pad(values: np.ndarray, length: int, fill: int) -> np.ndarray:
     return padded
 
 
-def _fit_scaling(encoder: FeatureEncoder, snapshots: EncodedSnapshots, random: np.random.Generator) -> Weights:
+def _fit_scaling(encoder: FeatureEncoder, snapshots: EncodedSnapshots) -> Weights:
     """The mean to subtract from each continuous feature, and the factor to multiply it by."""
-    rows = random.permutation(len(snapshots))[:SCALING_ROWS]
-    values = arcsinh_scale(encoder.continuous_features(snapshots.take(rows)))
+    values = arcsinh_scale(encoder.continuous_features(snapshots))
     deviation = values.std(axis=0)
     # A feature that never varied has learnt nothing, so it must stay silent when it does.
     scale = np.where(deviation > 1e-4, 1 / (deviation + 0.05), 0)

@@ -41,13 +41,10 @@ def keep_what_helps(lake: Lake, labelled: DataFrame, focus: str, found: Survey, 
     rows, count = splits.split(candidates, splits.FOLD_SHARES, "games", seed, found.by_matchup)
     max_rows = round(count * min(TRIAL_ROWS / own, 1))
     encoder = fit_encoder(profile_of(lake, rows.where(F.col("sample_key") < max_rows / count), max_rows))
-    sample = Sample.draw(lake, encoder, rows, count, max_rows, splits.FOLD_SHARES)
-    try:
+    with Sample.draw(lake, encoder, rows, count, max_rows, splits.FOLD_SHARES) as sample:
         fractions = [share / shares[-1] for share in shares]
         predict = partial(_predict_fold, encoder=encoder, focus=focus, fractions=fractions, sampled=sample.fraction)
         folds = sample.run_tasks([(sample.subset(count), partial(predict, fold=fold)) for fold in FOLDS])
-    finally:
-        sample.unpersist()
     return labelled.where(_is_kept(focus, shares[best_trial(pd.concat(folds), len(shares))], seed))
 
 
@@ -79,5 +76,5 @@ def _predict_fold(
     result = held_out.metadata[["decision", "part", "group"]].copy()
     for trial, fraction in enumerate(fractions):
         is_used = is_own | (batch.metadata.sample_key.to_numpy() < fraction * sampled)
-        result[trial] = spec.to_member([spec.fit(batch.take(is_used & ~is_in_fold), encoder, 0)]).matrix_logits(matrix)
+        result[trial] = spec.fit(batch.take(is_used & ~is_in_fold), encoder, 0).matrix_logits(matrix)
     return result

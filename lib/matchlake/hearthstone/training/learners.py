@@ -49,6 +49,14 @@ def require_both_outcomes(labels: np.ndarray) -> None:
         raise MatchlakeError("a part of the split has only wins or only losses; ingest more games of both outcomes")
 
 
+def mean_weights(models: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """One model from several of the same shape. Arrays of whole numbers are indices, which they share."""
+    return {
+        name: np.mean([model[name] for model in models], axis=0) if values.dtype.kind == "f" else values
+        for name, values in models[0].items()
+    }
+
+
 def fit_lightgbm(matrix: np.ndarray, labels: np.ndarray, parameters: Parameters, seed: int) -> FitResult:
     import lightgbm
 

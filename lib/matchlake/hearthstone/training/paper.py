@@ -13,19 +13,20 @@ import pandas as pd
 import pyarrow as pa
 from scipy import linalg
 
-from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.transforms import ColumnTransform
-from matchlake.hearthstone.model.win_model import Route, member_logits
-from matchlake.hearthstone.training import boosting, calibration, tuning
+from matchlake.hearthstone.model.win_model import Route
+from matchlake.hearthstone.training import boosting, calibration, held_out, tuning
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.training.fitting import (
-    FitJob,
+    Job,
     MemberSpec,
-    fit_across_executors,
-    fit_in_tasks,
+    across_executors,
+    in_tasks,
     matching_columns,
+    rows_that_fit,
+    run_jobs,
 )
 from matchlake.hearthstone.training.learners import FOREST, LIGHTGBM, Learner
 from matchlake.hearthstone.training.recipe_files import TwoLayers
@@ -62,9 +63,8 @@ def train(
     tuned, trials = _tune(sample, specs, layers, settings)
     first_layer = _fit_first_layer(sample, specs | tuned, layers, settings)
 
-    all_of_a = sample.subset(sample.population, A_PARTS)
     conservative_spec = MemberSpec("conservative", LIGHTGBM, layers.conservative, transform)
-    conservative = fit_across_executors(sample, conservative_spec, all_of_a, settings.seed)
+    (conservative,) = run_jobs(sample, {0: _lightgbm_on_a(sample, conservative_spec, None, settings.seed)}).values()
     second_spec = MemberSpec("second_layer", LIGHTGBM, layers.second_layer)
     second_layer, validation = _stack_and_validate(lake, sample, first_layer, conservative, second_spec, settings.seed)
     return TrainingResult([*first_layer, conservative, second_layer], validation, trials)
@@ -147,56 +147,49 @@ def _fit_first_layer(
 
 def _fit_on_a(sample: Sample, specs: dict[str, MemberSpec], layers: TwoLayers, settings: Settings) -> dict[str, Member]:
     """LightGBM is fitted across the executors, and any other learner once on each shard."""
-    members, jobs = {}, {}
+    jobs = {}
     for name, spec in specs.items():
-        subset = sample.subset(layers.members[name].rows or sample.population, A_PARTS)
+        rows = layers.members[name].rows
+        subset = sample.subset(rows or sample.population, A_PARTS)
         shards = subset.shards(math.ceil(sample.size(subset) / SHARD_ROWS))
         if spec.learner == LIGHTGBM:
-            members[name] = fit_across_executors(sample, spec, subset, settings.seed)
+            jobs[name] = _lightgbm_on_a(sample, spec, rows, settings.seed)
         elif spec.learner == FOREST:
             trees = math.ceil(spec.parameters.get("n_estimators", settings.trees) / len(shards))
-            jobs[name] = FitJob(spec.with_parameters({"n_estimators": trees}), shards)
+            jobs[name] = in_tasks(sample, spec.with_parameters({"n_estimators": trees}), shards, settings.seed)
         else:
-            jobs[name] = FitJob(spec, shards)
+            jobs[name] = in_tasks(sample, spec, shards, settings.seed)
     if jobs:
         log.info("Fitting %s on A", ", ".join(jobs))
-        members |= fit_in_tasks(sample, jobs, settings.seed)
-    return members
+    return run_jobs(sample, jobs)
+
+
+def _lightgbm_on_a(sample: Sample, spec: MemberSpec, max_rows: int | None, seed: int) -> Job[Member]:
+    rows = rows_that_fit(sample, spec, sample.size(sample.subset(max_rows or sample.population, A_PARTS)))
+    return across_executors(sample, spec, sample.subset(rows, A_PARTS), seed)
 
 
 def _stack_and_validate(
     lake: Lake, sample: Sample, first_layer: list[Member], conservative: Member, second: MemberSpec, seed: int
 ) -> tuple[Member, calibration.Validation]:
     """Fit the second layer on B, and calibrate both routes on B and C."""
-    holdout = sample.collect(sample.subset(HOLDOUT_ROWS, (*B_PARTS, C_PART))).sorted_by_part()
-    members = [*first_layer, conservative]
-    logits = member_logits(members, sample.encoder, holdout.snapshots)
-    first_layer_logits = logits[:, : len(first_layer)]
+    log.info("Predicting B and C")
+    parts, names = (*B_PARTS, C_PART), [member.name for member in first_layer]
+    judges = held_out.Judges(dict.fromkeys(parts, (*first_layer, conservative)), [conservative.name])
+    holdout = held_out.predict(sample, sample.subset(HOLDOUT_ROWS, parts), judges, seed)
+    inputs = holdout.of(held_out.PLAIN, names).astype(np.float32)
 
     log.info("Fitting the second layer on B")
     # C alone may be two or three groups, so each part of B takes a turn as C too. The one fitted on B is shipped.
     second_layer_without = {}
+    stacked = np.zeros(len(inputs))
     for part in sorted({*holdout.parts.tolist(), C_PART}):
-        is_training = holdout.parts != part
-        inputs = first_layer_logits[is_training]
-        second_layer_without[part] = _fit_second_layer(lake, second, inputs, holdout.labels[is_training], seed)
-
-    def stacked_logits(snapshots: EncodedSnapshots, part: int) -> np.ndarray:
-        # The known route is given the holdout's snapshots unchanged, so their first layer is computed already.
-        return second_layer_without[part].matrix_logits(first_layer_logits[holdout.parts == part])[:, None]
-
-    def conservative_logits(snapshots: EncodedSnapshots, part: int) -> np.ndarray:
-        return member_logits([conservative], sample.encoder, snapshots)
-
-    known_route = Route([member.name for member in first_layer], second_layer=second.name)
-    validation = calibration.validate(
-        sample.encoder,
-        holdout,
-        known=calibration.UncalibratedRoute(known_route, stacked_logits),
-        unseen=calibration.UncalibratedRoute(Route([conservative.name]), conservative_logits),
-        seed=seed,
-        leaderboard={member.name: logits[:, column] for column, member in enumerate(members)},
-    )
+        is_in_part = holdout.parts == part
+        layer = _fit_second_layer(lake, second, inputs[~is_in_part], holdout.labels[~is_in_part], seed)
+        second_layer_without[part] = layer
+        stacked[is_in_part] = layer.matrix_logits(inputs)[is_in_part]
+    holdout.logits[held_out.PLAIN, second.name] = stacked
+    validation = calibration.validate(holdout, Route(names, second_layer=second.name), Route([conservative.name]))
     return second_layer_without[C_PART], validation
 
 
@@ -204,4 +197,4 @@ def _fit_second_layer(lake: Lake, spec: MemberSpec, logits: np.ndarray, labels: 
     # Whole games share a leaf if it is small, and the layer then learns their outcomes.
     spec = replace(spec, parameters={"min_data_in_leaf": max(5, len(labels) // 100)} | spec.parameters)
     examples = lake.to_spark(pa.table(boosting.examples(logits, labels)))
-    return spec.to_member([boosting.fit(examples, len(labels), spec.parameters, seed)], boosting.engine(lake.spark))
+    return spec.to_member(boosting.fit(examples, len(labels), spec.parameters, seed), boosting.engine(lake.spark))

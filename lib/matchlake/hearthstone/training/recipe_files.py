@@ -22,8 +22,6 @@ class MemberSection(Section, kw_only=True):
 
 class BlendMember(MemberSection, kw_only=True):
     rows: Rows = 80_000
-    fold_rows: Rows | None = None
-    sharded: bool = False
 
 
 class LayerMember(MemberSection, kw_only=True):

@@ -39,17 +39,6 @@ class Recipe:
         """The share of the rows in each part of the split."""
         return splits.FOLD_SHARES if self.is_blend else splits.PAPER_SHARES
 
-    @property
-    def slow_imports(self) -> list[str]:
-        """They are imported while Spark profiles the rows."""
-        keras = ["matchlake.lake.models.networks"] if CARD_NETWORK in self.learners.values() else []
-        return ["lightgbm", "synapse.ml.lightgbm", *keras]
-
-    def sample_size(self, max_rows: int | None) -> int:
-        """How many rows to draw, if there are that many. `max_rows` can lower that; for two layers, raise it too."""
-        rows = max(self.file.sample_rows, *(member.rows or 0 for member in self.file.members.values()))
-        return min(max_rows, rows) if max_rows and self.is_blend else max_rows or rows
-
 
 def load(given: str, plugins: Plugins) -> Recipe:
     """A built-in recipe, which gains all the plugins' members; or a file, which has those that it lists."""
@@ -155,10 +144,6 @@ def _check_blend_member(member: BlendMember, learner: Learner) -> None:
         raise UsageError("it chooses its own columns")
     if member.top_columns and learner != LIGHTGBM:
         raise UsageError("top_columns is only for LightGBM")
-    if member.sharded and learner in (LIGHTGBM, CARD_NETWORK):
-        raise UsageError("it cannot be sharded")
-    if member.fold_rows and learner == CARD_NETWORK:
-        raise UsageError("its folds are trained together, on `rows`")
     settings = dict(member.settings)
     if learner == LIGHTGBM and "max_trees" in settings:
         require_count("max_trees", settings.pop("max_trees"))

@@ -1,6 +1,8 @@
 """The training sample: encoded once, cached on the executors, and worked on there."""
 
+import contextlib
 import pickle
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -16,9 +18,16 @@ from matchlake.hearthstone.features.from_snapshots import map_encodable
 from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.validation.splits import NEWEST_FOLD, NEWEST_SHARE, is_ordered
 from matchlake.lake.lake import Lake
+from matchlake.lake.spark.frames import one_partition_each
+from matchlake.lake.spark.session import temporary_defaults
 
 # `by_game` puts about so many rows into a batch.
 GAME_BATCH_ROWS = 50_000
+# A row of the sample is megabytes. Spark would hand Python 10,000 at a time, in one buffer.
+FEW_ROWS_AT_A_TIME = {"spark.sql.execution.arrow.maxRecordsPerBatch": "2"}
+RESULT = "result binary"
+# A function, and the rows that it is to be given.
+type Task[Result] = tuple["Subset", Callable[[LabelledBatch], Result]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,12 @@ class Subset:
             is_selected = is_selected & np.isin(batch.parts, self.parts)
         if self.without_newest:
             is_selected = is_selected & ~batch.is_in_fold(NEWEST_FOLD)
-        return batch.take(is_selected)
+        return batch if is_selected.all() else batch.take(is_selected)
+
+    @property
+    def share(self) -> float:
+        """Of the rows in its parts."""
+        return self.max_key - self.min_key
 
     def shards(self, count: int) -> list["Subset"]:
         """Cut the subset into disjoint ones of about equal size."""
@@ -47,7 +61,7 @@ class Subset:
 
 @dataclass(frozen=True)
 class Sample:
-    """A random sample of the labelled rows. Call `unpersist` when done with it."""
+    """A random sample of the labelled rows."""
 
     encoder: FeatureEncoder
     # One pickled LabelledBatch a row. Spark moves bytes far faster than a hundred columns; they are never stored.
@@ -62,6 +76,7 @@ class Sample:
     has_newest: bool = False
 
     @classmethod
+    @contextlib.contextmanager
     def draw(
         cls,
         lake: Lake,
@@ -71,7 +86,7 @@ class Sample:
         max_rows: int,
         shares: Sequence[float],
         has_order: bool = False,
-    ) -> "Sample":
+    ) -> Iterator["Sample"]:
         """Sample and encode about `max_rows` of the `population` rows of `splits.split`, which may have `is_newest`."""
         has_newest = "is_newest" in rows.columns
         metadata_columns = {
@@ -94,32 +109,31 @@ class Sample:
         sampled = rows.where(F.col("sample_key") < fraction)
         computed = [column.alias(name) for name, column in metadata_columns.items()]
         batches = map_encodable(lake, sampled, encoder, computed, encode, "batch binary")
-        return cls(encoder, batches.cache(), population, fraction, shares, has_order, has_newest)
-
-    def unpersist(self) -> None:
-        self.batches.unpersist()
+        with _cached(batches), temporary_defaults(lake.spark, FEW_ROWS_AT_A_TIME):
+            yield cls(encoder, batches, population, fraction, shares, has_order, has_newest)
 
     def subset(self, max_rows: int, parts: Sequence[int] | None = None) -> Subset:
         """About this many rows from these parts, or as many as the sample has."""
         max_key = min(max_rows / self._population_of(parts), self.fraction)
         return Subset(tuple(parts) if parts else None, 0.0, max_key)
 
-    def without_fold(self, fold: int, max_rows: int) -> Subset:
-        """About this many of the rows that a fold leaves for training."""
+    def without_fold(self, fold: int | None, max_rows: int) -> Subset:
+        """About this many of the rows that a fold leaves for training. The final fit leaves out none."""
+        if fold is None:
+            return self.subset(max_rows)
         if fold == NEWEST_FOLD:
             return replace(self.subset(round(max_rows / (1 - NEWEST_SHARE))), without_newest=True)
         return self.subset(max_rows, [part for part in range(len(self.shares)) if part != fold])
 
     def size(self, subset: Subset) -> int:
         """The expected number of rows in a subset. Nothing is counted."""
-        share = (subset.max_key - subset.min_key) * (1 - NEWEST_SHARE if subset.without_newest else 1)
+        share = subset.share * (1 - NEWEST_SHARE if subset.without_newest else 1)
         return round(self._population_of(subset.parts) * share)
 
-    def collect(self, subset: Subset) -> LabelledBatch:
-        """Bring a subset to the driver."""
-        is_whole_sample = subset == Subset(None, 0.0, self.fraction)
-        batches = self.batches if is_whole_sample else self._batches_by_task([subset])
-        return LabelledBatch.concat([pickle.loads(row.batch) for row in batches.select("batch").collect()])
+    def collect[Result](self, subset: Subset, function: Callable[[LabelledBatch], Result]) -> list[Result]:
+        """The function's results for the subset, a batch at a time, on the driver."""
+        results = self.map(subset, lambda batch: pa.record_batch({"result": [pickle.dumps(function(batch))]}), RESULT)
+        return [pickle.loads(row.result) for row in results.collect()]
 
     def map(self, subset: Subset, function: Callable[[LabelledBatch], pa.RecordBatch], schema: str) -> DataFrame:
         """Turn a subset into a Spark frame, a batch at a time."""
@@ -133,7 +147,8 @@ class Sample:
 
         return self.batches.mapInArrow(map_partition, schema)
 
-    def by_game(self, function: Callable[[LabelledBatch], LabelledBatch]) -> "Sample":
+    @contextlib.contextmanager
+    def by_game(self, function: Callable[[LabelledBatch], LabelledBatch]) -> Iterator["Sample"]:
         """Another sample: the function's results, for batches that each have all of the sampled rows of their games."""
         count = round(self.population * self.fraction) // GAME_BATCH_ROWS + 1
 
@@ -150,23 +165,26 @@ class Sample:
             return pd.DataFrame({"batch": [pickle.dumps(function(batch))]})
 
         piles = self.batches.mapInArrow(deal, "pile long, batch binary").repartition(count, "pile")
-        return replace(self, batches=piles.groupBy("pile").applyInPandas(apply, "batch binary").cache())
+        with _cached(piles.groupBy("pile").applyInPandas(apply, "batch binary")) as batches:
+            yield replace(self, batches=batches)
 
-    def run_tasks[Result](self, tasks: Sequence[tuple[Subset, Callable[[LabelledBatch], Result]]]) -> list[Result]:
-        """Call each function on the whole of its subset, in parallel pandas UDFs. The results are in the same order."""
-        subsets = [subset for subset, _ in tasks]
+    def run_tasks[Result](self, tasks: Sequence[Task[Result]]) -> list[Result]:
+        """Call each function on the whole of its subset, side by side in pandas UDFs. They start in this order."""
         functions = [function for _, function in tasks]
 
-        def run_task(rows: pd.DataFrame) -> pd.DataFrame:
-            task = rows.task.iloc[0]
-            batch = LabelledBatch.concat([pickle.loads(pickled) for pickled in rows.batch])
-            result = functions[task](batch)
-            return pd.DataFrame({"task": [task], "result": [pickle.dumps(result)]})
+        def run_partition(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+            batches = defaultdict(list)
+            for frame in frames:
+                for task, pickled in zip(frame.task, frame.batch, strict=True):
+                    batches[task].append(pickle.loads(pickled))
+            for task in list(batches):
+                result = functions[task](LabelledBatch.concat(batches.pop(task)))
+                yield pd.DataFrame({"task": [task], "result": [pickle.dumps(result)]})
 
-        # Spare partitions keep tasks from queueing behind one another.
-        partitions = min(4 * len(tasks) - 1, 97)
-        by_task = self._batches_by_task(subsets).repartition(partitions, "task").groupBy("task")
-        rows = by_task.applyInPandas(run_task, "task int, result binary").collect()
+        if not tasks:
+            return []
+        by_task = one_partition_each(self._batches_by_task([subset for subset, _ in tasks]), "task", len(tasks))
+        rows = by_task.mapInPandas(run_partition, f"task int, {RESULT}").collect()
         return [pickle.loads(row.result) for row in sorted(rows, key=lambda row: row.task)]
 
     def _population_of(self, parts: Sequence[int] | None) -> float:
@@ -181,10 +199,20 @@ class Sample:
             tasks = pa.array(range(len(subsets)), pa.int32())
             for record_batch in record_batches:
                 for batch in _unpickle(record_batch["batch"]):
-                    selections = [pickle.dumps(subset.select(batch)) for subset in subsets]
-                    yield pa.record_batch({"task": tasks, "batch": selections})
+                    selections = {subset: pickle.dumps(subset.select(batch)) for subset in set(subsets)}
+                    yield pa.record_batch({"task": tasks, "batch": [selections[subset] for subset in subsets]})
 
         return self.batches.mapInArrow(select, "task int, batch binary")
+
+
+@contextlib.contextmanager
+def _cached(batches: DataFrame) -> Iterator[DataFrame]:
+    """Unlike a checkpoint, a cache is computed again where an executor is lost."""
+    try:
+        batches.cache().count()
+        yield batches
+    finally:
+        batches.unpersist()
 
 
 def _unpickle(column: pa.Array) -> Iterator[LabelledBatch]:

@@ -5,8 +5,13 @@ tells more: a secret is worth at least what it costs. So each member is asked ab
 and is given what it would lose as a bonus for each of the player's secrets.
 """
 
+import json
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import functions as F
 
 from matchlake.hearthstone.features.batch import STATE_COLUMNS
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
@@ -15,10 +20,14 @@ from matchlake.hearthstone.features.standing import SECRET_MANA
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import member_logits
 from matchlake.hearthstone.tables import ID, SNAPSHOTS
-from matchlake.hearthstone.training.batches import LabelledBatch
+from matchlake.hearthstone.training.held_out import NEWEST, HeldOut
+from matchlake.hearthstone.validation.splits import NEWEST_FOLD
 from matchlake.lake.lake import Lake
+from matchlake.lake.tables.conditions import Between
 
 Snapshot = dict[str, Any]
+# By the fold that they were fitted without; under None, those to ship.
+Members = dict[int | None, list[Member]]
 STATES = 1000
 # In the logit; about a point. A play has to gain this much on average, so that chance does not leave it a loss.
 MARGIN = 0.05
@@ -41,25 +50,39 @@ class SecretPlays:
         return replace(member, secret_bonus=max(0.0, float(before - after) + MARGIN))
 
 
-def states_to_play_from(lake: Lake, holdout: LabelledBatch, encoder: FeatureEncoder) -> list[Snapshot]:
+def added(lake: Lake, encoder: FeatureEncoder, members: Members, held_out: HeldOut) -> tuple[Members, HeldOut]:
+    """The members with their bonuses, and the held-out logits as those would have given them."""
+    states = _states_to_play_from(lake, held_out.rows)
+    if not states:
+        return members, held_out
+    plays = SecretPlays.imagine(encoder, states)
+    members = {fold: list(map(plays.with_bonus, of_fold)) for fold, of_fold in members.items()}
+    bonuses = {fold: {member.name: member.secret_bonus for member in of_fold} for fold, of_fold in members.items()}
+    logits = held_out.logits.copy()
+    for view, name in logits.columns:
+        folds = np.full(len(logits), NEWEST_FOLD) if view == NEWEST else held_out.parts
+        logits[view, name] += held_out.rows.secrets * [bonuses[fold][name] for fold in folds.tolist()]
+    return members, replace(held_out, logits=logits)
+
+
+def _states_to_play_from(lake: Lake, held_out: pd.DataFrame) -> list[Snapshot]:
     """Some of the rows in which the player has a card and a secret's mana, as snapshots. No result is read."""
-    mana, cards = (encoder.feature(holdout.snapshots, f"player_{name}") for name in ("crystals_current", "hand_count"))
-    rows = holdout.metadata[(mana >= SECRET_MANA) & (cards > 0)]
+    rows = held_out[(held_out.mana >= SECRET_MANA) & (held_out.cards > 0)]
     if rows.empty:
         return []
     # Ids that lie together are quick to read.
     dataset = rows.dataset.mode()[0]
     ids = rows[ID][rows.dataset == dataset].nsmallest(STATES)
-    snapshots = lake.scan(SNAPSHOTS, dataset=dataset).where(f"{ID} IN ({', '.join(map(str, ids))})")
-    states = sorted(
-        snapshots.where(f"{ID} <= {ids.max()}").select(ID, *STATE_COLUMNS).collect(), key=lambda row: row[ID]
-    )
-    return [row.asDict(recursive=True) for row in states if row.player.hand]
+    nearby = lake.scan(SNAPSHOTS, dataset=dataset, gamestate_id=Between(int(ids.min()), int(ids.max())))
+    states = nearby.where(f"{ID} IN ({', '.join(map(str, ids))})").select(ID, F.to_json(F.struct(*STATE_COLUMNS)))
+    # As text, nested rows cross to Python several times faster.
+    snapshots = [json.loads(text) for _, text in sorted(states.collect())]
+    return [snapshot for snapshot in snapshots if snapshot["player"]["hand"]]
 
 
 def _after_play(state: Snapshot) -> Snapshot:
     """The card that is most like a secret goes: a spell if there is one, of about that cost."""
-    player, extras = state["player"], state["player_extras"] or {}
+    player, extras = state["player"], state.get("player_extras", {})
     hand = sorted(player["hand"], key=lambda card: (card["type"] != "SPELL", abs(card["crystals_cost"] - SECRET_MANA)))
     left = {"hand_count": len(hand) - 1, "crystals_current": player["stats"]["crystals_current"] - SECRET_MANA}
     return state | {

@@ -52,9 +52,8 @@ def study(lake: Lake, datasets: Sequence[str], test: str | None, max_rows: int, 
     for split, rows in (("games", split_by_game), ("rows", split_by_row)):
         log.info("Fitting %d cells, split by %s", len(LEAVES) * len(MIN_ROWS_IN_LEAF), split)
         # A is three quarters of the sample.
-        sample = Sample.draw(lake, encoder, rows, population, max_rows * 4 // 3, splits.PAPER_SHARES)
-        cells += _fit_grid(sample, test_batch, split, seed)
-        sample.unpersist()
+        with Sample.draw(lake, encoder, rows, population, max_rows * 4 // 3, splits.PAPER_SHARES) as sample:
+            cells += _fit_grid(sample, test_batch, split, seed)
 
     context = {"dataset": ", ".join(datasets), "test": test or ""}
     table = pd.DataFrame(cells).astype({"test_auc": float})
@@ -72,9 +71,8 @@ def _collect_test_rows(lake: Lake, encoder: FeatureEncoder, dataset: str | None,
         return None
     sample_key = splits.uniform_hash("gamestate_id", seed=seed)
     in_one_part = rows.withColumns({"group": splits.group(), "part": F.lit(0), "sample_key": sample_key})
-    sample = Sample.draw(lake, encoder, in_one_part, row_count, TEST_ROWS, shares=[1.0])
-    batch = sample.collect(sample.subset(row_count))
-    sample.unpersist()
+    with Sample.draw(lake, encoder, in_one_part, row_count, TEST_ROWS, shares=[1.0]) as sample:
+        batch = LabelledBatch.concat(sample.collect(sample.subset(row_count), lambda batch: batch))
     require_both_outcomes(batch.labels)
     return batch
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from matchlake.hearthstone.model import own_features
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import WinModel
 from matchlake.hearthstone.tables import CURVES, FEATURES, GAME, IMPORTANCES, SNAPSHOTS, TRIALS
-from matchlake.hearthstone.training import focus, recipes, stack
+from matchlake.hearthstone.training import budget, focus, recipes, stack
 from matchlake.hearthstone.training.recipe_files import Blend
 from matchlake.hearthstone.training.recipes import Recipe
 from matchlake.hearthstone.training.results import TrainingResult, importances, summarise
@@ -45,7 +45,7 @@ def train(lake: Lake, datasets: Sequence[str], settings: Settings) -> Summary:
     if settings.focus and (not recipe.is_blend or settings.is_leaky):
         raise UsageError("--focus goes with a blend, such as the recipes default and fast, and the split by games")
     labelled = splits.labelled_rows(lake, datasets)
-    with importing(lake, *recipe.slow_imports):
+    with importing(lake, "lightgbm"):
         return _train(lake, labelled, datasets, recipe, settings)
 
 
@@ -61,7 +61,13 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], recipe: Rec
         available = focus.keep_what_helps(lake, available, settings.focus, found, settings.seed)
     rows, population = splits.split(available, recipe.split_shares, settings.split, settings.seed, found.by_matchup)
 
-    training_rows = min(settings.max_rows or population, population)
+    max_rows = population if settings.max_rows == "all" else settings.max_rows
+    slots = budget.BASE_SLOTS if max_rows else budget.count_slots(lake.spark, recipe, population)
+    recipe = replace(recipe, file=budget.sized(recipe, max_rows, slots))
+    if settings.focus and isinstance(recipe.file, Blend):  # Only that dataset's rows of the holdout count.
+        holdout_rows = recipe.file.holdout_rows * population // found.rows[settings.focus]
+        recipe = replace(recipe, file=msgspec.structs.replace(recipe.file, holdout_rows=holdout_rows))
+    training_rows = min(max_rows or population, population)
     training = rows.where(F.col("sample_key") < training_rows / population)
     own, examples = fit_features(lake, training, recipe.features)
     log.info("Profiling %s labelled snapshots", f"{training_rows:,}")
@@ -69,12 +75,10 @@ def _train(lake: Lake, labelled: DataFrame, datasets: Sequence[str], recipe: Rec
     encoder = fit_encoder(profile, own)
 
     marked = (with_newest_marked(rows, settings.focus) if found.has_times and recipe.is_blend else None) or rows
-    sample_size = recipe.sample_size(settings.max_rows)
-    sample = Sample.draw(lake, encoder, marked, population, sample_size, recipe.split_shares, found.has_order)
-    try:
+    sample_rows, shares = recipe.file.sample_rows, recipe.split_shares
+    log.info("Encoding %s of them", f"{min(sample_rows, population):,}")
+    with Sample.draw(lake, encoder, marked, population, sample_rows, shares, found.has_order) as sample:
         result = _fit(lake, sample, recipe, settings)
-    finally:
-        sample.unpersist()
     model = WinModel(encoder, {member.name: member for member in result.members}, result.validation.routes)
 
     new = NewModel(lake, GAME, recipe.name)

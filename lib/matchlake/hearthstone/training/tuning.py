@@ -92,8 +92,7 @@ def tune(
 
     def validation_auc(rows: LabelledBatch, parameters: Parameters) -> float:
         started = time.monotonic()
-        candidate = spec.with_parameters(parameters)
-        member = candidate.to_member([candidate.fit(rows, encoder, settings.seed)])
+        member = spec.with_parameters(parameters).fit(rows, encoder, settings.seed)
         auc = roc_auc_score(validation.labels, member.matrix_logits(validation_matrix))
         trial_rows.append(
             {

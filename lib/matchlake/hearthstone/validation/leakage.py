@@ -17,9 +17,8 @@ MAX_REPEATED_SHARE = 0.01
 
 def save_training_keys(folder: Location, rows: DataFrame) -> None:
     """Record which games a model was trained on. It goes in the model's folder, to outlive the dataset."""
-    rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").write.parquet(
-        (folder / FOLDER).spark_uri
-    )
+    keys = rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").distinct()
+    keys.write.parquet((folder / FOLDER).spark_uri)
 
 
 def save_stored_rows(folder: Location, features: DataFrame) -> None:

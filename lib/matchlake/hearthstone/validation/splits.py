@@ -22,6 +22,8 @@ NEWEST_SHARE = 0.2
 # The paper's A, then its B in four parts, then its C.
 PAPER_SHARES = (0.75, 0.05, 0.05, 0.05, 0.05, 0.05)
 MIN_ROWS = 200
+# What training needs to know of a row of a split, beside its features.
+SPLIT_COLUMNS = ("dataset", "gamestate_id", "game_id", "game_step", "decision", "group", "part", "sample_key")
 # Up to this many groups are balanced over the parts by size. With more, a hash balances them well enough.
 MAX_BALANCED_GROUPS = 500
 
@@ -95,11 +97,11 @@ def balance_groups(sizes: dict[str, int], shares: Sequence[float], seed: int) ->
 def _count_rows(rows: DataFrame) -> tuple[int, int, dict[str, int]]:
     """The number of rows, the number of wins, and the groups' sizes: of one more group at most than can be balanced."""
     groups = rows.groupBy("group").agg(F.count("*").alias("size"), F.sum("decision").alias("wins"))
-    first_groups = F.slice(F.collect_list(F.struct("group", "size")), 1, MAX_BALANCED_GROUPS + 1)
-    totals = groups.agg(F.sum("size").alias("rows"), F.sum("wins").alias("wins"), first_groups.alias("groups"))
-    total = totals.collect()[0]
-    group_sizes = {entry["group"]: entry["size"] for entry in total["groups"]}
-    return total["rows"] or 0, total["wins"] or 0, group_sizes
+    first_groups = groups.limit(MAX_BALANCED_GROUPS + 1).collect()
+    row_count, win_count = sum(group["size"] for group in first_groups), sum(group.wins for group in first_groups)
+    if len(first_groups) > MAX_BALANCED_GROUPS:
+        row_count, win_count = rows.agg(F.count("*"), F.sum("decision")).collect()[0]
+    return row_count, win_count, {group.group: group["size"] for group in first_groups}
 
 
 def _require_enough_rows(row_count: int, win_count: int) -> None:

@@ -6,7 +6,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from matchlake.hearthstone.validation import leakage
-from matchlake.hearthstone.validation.splits import NEWEST_SHARE, is_ordered
+from matchlake.hearthstone.validation.splits import NEWEST_SHARE, SPLIT_COLUMNS, is_ordered
+from matchlake.lake.tables.batches import regroup
 
 # The newest games are measured apart only if they are about so many.
 MIN_NEWEST_GAMES = 20
@@ -54,13 +55,14 @@ def with_newest_marked(rows: DataFrame, focus: str | None) -> DataFrame | None:
     """
     in_focus = F.max(F.col("dataset") == focus) if focus else F.lit(True)
     starts = rows.groupBy("game_id").agg(F.min(F.unix_seconds("played_at")).alias("start"), in_focus.alias("in_focus"))
-    starts = starts.dropna().localCheckpoint()
+    starts = starts.dropna()
     figures = [F.count("*"), F.min("start"), F.percentile_approx("start", 1 - NEWEST_SHARE)]
     count, first, cut = starts.where("in_focus").agg(*figures).collect()[0]
     if count * NEWEST_SHARE < MIN_NEWEST_GAMES or cut == first:
         return None
     newest = starts.where(F.col("start") >= cut).select("game_id", F.lit(True).alias("is_newest"))
-    return rows.join(F.broadcast(newest), "game_id", "left").fillna({"is_newest": False})
+    marked = rows.join(newest, "game_id", "left").fillna({"is_newest": False})
+    return regroup(marked, [*SPLIT_COLUMNS, "is_newest"])
 
 
 def _share_games(some: DataFrame, others: DataFrame) -> bool:

@@ -56,6 +56,15 @@ def capacity(spark: SparkSession, wanted: int) -> Capacity:
     return Capacity(sum(map(peak_overlap, spans.values())), len(spans))
 
 
+def executor_memory(spark: SparkSession) -> int:
+    """The bytes that each executor was given."""
+    context = spark.sparkContext
+    role = "driver" if is_local(str(context.master)) else "executor"
+    size = context.getConf().get(f"spark.{role}.memory", "1g").strip().lower().removesuffix("b")
+    unit = size.lstrip("0123456789") or "m"
+    return int(size.removesuffix(unit)) * 1024 ** " kmgtp".index(unit)
+
+
 def peak_overlap(spans: Sequence[tuple[float, float]]) -> int:
     """The largest number of these time spans that hold one moment."""
     return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)

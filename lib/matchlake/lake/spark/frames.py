@@ -31,6 +31,17 @@ def matching(equal: Mapping[str, Any]) -> Column:
     return condition
 
 
+def one_partition_each(rows: DataFrame, column: str, count: int) -> DataFrame:
+    """A partition for each of the column's values, from 0 up to `count`, in that order.
+
+    Spark places a row by the hash of its key, and several values would share one. So each gets a key that lands right.
+    """
+    partitions = F.transform(F.sequence(F.lit(0), F.lit(40 * count)), lambda key: F.pmod(F.hash(key), F.lit(count)))
+    (partition_of_key,) = rows.sparkSession.range(0, 1, 1, 1).select(partitions).collect()[0]
+    keys = F.lit([partition_of_key.index(partition) for partition in range(count)])
+    return rows.repartition(count, keys[F.col(column)])
+
+
 def sql_text(text: str) -> str:
     """A Spark SQL string literal, for the few places where Spark takes no parameter."""
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"

@@ -5,11 +5,8 @@ import logging
 import os
 import re
 import shlex
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import pyspark
 from py4j.protocol import Py4JJavaError
@@ -18,7 +15,7 @@ from pyspark.sql import SparkSession
 
 from matchlake.lake.errors import MatchlakeError, UsageError
 from matchlake.lake.silence import silenced
-from matchlake.lake.spark import jars
+from matchlake.lake.spark import jars, java
 from matchlake.lake.spark.settings import connect_to_jvm, jvm_settings, spark_settings
 
 log = logging.getLogger(__name__)
@@ -47,14 +44,7 @@ LOCAL_DEFAULTS = {
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
 }
 # For a JVM that matchlake launches. Under spark-submit these, and Spark's log, are the operator's.
-LAUNCH_DEFAULTS = {
-    "spark.driver.memory": "4g",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xms1g "
-    # The optimising compiler would take a core for most of a short job; this keeps it to the loops over rows.
-    "-XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 "
-    "-XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=400000",
-}
+LAUNCH_DEFAULTS = {"spark.driver.memory": "4g", "spark.ui.showConsoleProgress": "false"}
 
 
 def start(s3: bool = False, defaults: Mapping[str, str] | None = None) -> SparkSession:
@@ -115,22 +105,9 @@ def check_spark(version: str) -> tuple[int, ...]:
     raise UsageError(f"Spark {version} is not supported; use Spark 3.5 or 4")
 
 
-def check_java() -> str:
+def check_java() -> int:
     """The version of the Java that Spark would use. An unsuitable one is refused."""
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which(Path(home, "bin", "java") if home else "java")
-    supported = check_spark(pyspark.__version__)
-    remedy = f"install JDK {supported[-1]} and point JAVA_HOME at it"
-    if not java:
-        where = f" in JAVA_HOME ({home})" if home else ""
-        raise MatchlakeError(f"no Java found{where}; {remedy}")
-    reply = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
-    version = re.search(r'version "(?:1\.)?(\d+)', reply)
-    description = f"Java {version[1]}" if version else "not a working Java"
-    if not version or int(version[1]) not in supported:
-        needed = " or ".join(map(str, supported))
-        raise MatchlakeError(f"{java} is {description}, and Spark {pyspark.__version__} needs Java {needed}; {remedy}")
-    return description
+    return java.version(check_spark(pyspark.__version__))
 
 
 def has_class(spark: SparkSession, name: str, static_method: str) -> bool:
@@ -162,14 +139,14 @@ def temporary_defaults(spark: SparkSession, defaults: Mapping[str, str]) -> Iter
             spark.conf.unset(name)
 
 
-def launch_jvm(s3: bool) -> None:
+def launch_jvm(s3: bool, archives_classes: bool = False) -> None:
     """The first half of `start`, unless a JVM is running already."""
     check_spark(pyspark.__version__)
     if jvm_settings():
         return
-    check_java()
+    java_options = java.OPTIONS + java.class_archive_options(check_java(), archives_classes)
     own_arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "pyspark-shell")
-    settings = _launch_settings(s3, own_arguments)
+    settings = _launch_settings(s3, own_arguments, java_options)
     if "spark.jars.packages" in settings:
         log.info("Resolving Spark's jars; the first time, they come from Maven Central")
     options = [f"--conf={name}={value}" for name, value in settings.items()]
@@ -188,11 +165,11 @@ def launch_jvm(s3: bool) -> None:
             os.environ["PYSPARK_SUBMIT_ARGS"] = own_arguments
 
 
-def _launch_settings(s3: bool, own_arguments: str) -> dict[str, str]:
+def _launch_settings(s3: bool, own_arguments: str, java_options: list[str]) -> dict[str, str]:
     given = spark_settings()
-    defaults = dict(LAUNCH_DEFAULTS)
-    if "spark.driver.memory" in given or "driver-memory" in own_arguments:
-        del defaults["spark.driver.extraJavaOptions"]  # Its initial heap may not fit in hers.
+    if "spark.driver.memory" not in given and "driver-memory" not in own_arguments:
+        java_options = [*java_options, "-Xms1g"]  # It might not fit in a heap of the user's.
+    defaults = LAUNCH_DEFAULTS | {"spark.driver.extraJavaOptions": shlex.join(java_options)}
     if not log.isEnabledFor(logging.DEBUG):
         defaults["spark.log.level"] = "OFF"
     return {name: value for name, value in defaults.items() if name not in given} | jars.jar_settings(given, s3)

@@ -12,6 +12,9 @@ class Between:
     low: int
     high: int
 
+    def overlaps(self, low: int, high: int) -> bool:
+        return low <= self.high and self.low <= high
+
 
 def allowed_values(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]

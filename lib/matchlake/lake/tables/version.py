@@ -15,7 +15,7 @@ from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.location import Location
-from matchlake.lake.tables.conditions import allowed_values, as_sql
+from matchlake.lake.tables.conditions import Between, allowed_values, as_sql
 from matchlake.lake.tables.files import DataFile
 from matchlake.lake.tables.schema import Table, leaf_types
 
@@ -145,9 +145,13 @@ class TableVersion:
         return sorted(files, key=lambda file: file.path)
 
     def files_in(self, equal: Mapping[str, Any]) -> list[DataFile]:
-        """The files of the partitions that may hold rows with these values."""
+        """The files that may hold rows with these values, by their partitions and the ranges of their keys."""
         allowed = {name: allowed_values(value) for name, value in equal.items() if name in self.partition_columns}
-        return [file for file in self.files if all(file.partition[name] in allowed[name] for name in allowed)]
+        files = [file for file in self.files if all(file.partition[name] in allowed[name] for name in allowed)]
+        for name, wanted in equal.items():
+            if isinstance(wanted, Between):
+                files = [file for file in files if name not in file.ranges or wanted.overlaps(*file.ranges[name])]
+        return files
 
     def files_to_merge(self) -> list[DataFile]:
         """The small files that share their partition with another."""

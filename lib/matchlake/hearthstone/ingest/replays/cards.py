@@ -1,7 +1,6 @@
 """What is known of a card: from the installed card data, and from its tags in a game."""
 
 import contextlib
-import os
 from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import msgspec
 from hearthstone.entities import Player
 from hearthstone.enums import GameTag
 
-from matchlake.lake.location import Location
+from matchlake.lake.location import cache_folder
 
 Record = dict[str, Any]
 # The ids that the basic hero powers had until 2020, in the order of their heroes' numbers. The card data lacks them.
@@ -40,8 +39,7 @@ UNKNOWN_CARD = CardDefinition(name=None, dbf_id=None, card_class=0)
 @cache
 def card_database() -> dict[str, CardDefinition]:
     """Every card that the installed data knows, by card id. That data takes seconds to parse, so a digest is cached."""
-    folder = Location.of(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "matchlake"
-    digest = folder / f"cards-{version('hearthstone-data')}.json"
+    digest = cache_folder() / f"cards-{version('hearthstone-data')}.json"
     with contextlib.suppress(OSError, msgspec.MsgspecError):
         return msgspec.json.decode(digest.read(), type=dict[str, CardDefinition])
     definitions = _parse_card_data()
