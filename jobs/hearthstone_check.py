@@ -4,7 +4,8 @@ from matchlake.command.launch import launch
 from matchlake.command.options import Datasets, FailOnShift, References, Suite
 from matchlake.hearthstone.analysis import shift
 from matchlake.hearthstone.features.from_snapshots import fit_features
-from matchlake.hearthstone.features.profiling import profile_of
+from matchlake.hearthstone.features.kept_profiles import profile_of_datasets
+from matchlake.hearthstone.features.own import OwnFeature
 from matchlake.hearthstone.tables import FEATURES, SNAPSHOTS
 from matchlake.lake.lake import Lake
 from matchlake.lake.runs import writing
@@ -22,13 +23,11 @@ def run(
     with writing(lake, "hearthstone check", dataset), suites.preloading(lake):
         sizes = lake.require(SNAPSHOTS, [*dataset, *against])
         log.info("Profiling %s snapshots", f"{sum(sizes.values()):,}")
-        reference_rows = lake.scan(FEATURES, addresses=True, dataset=against)
-        own, _ = fit_features(lake, reference_rows, list(lake.plugins.parts("feature").values()))
-        reference_count = sum(sizes[name] for name in against)
-        reference = ", ".join(against), profile_of(lake, reference_rows, reference_count, own_features=own)
-        features = lake.scan(FEATURES, addresses=True, dataset=dataset)
-        count = sum(sizes[name] for name in dataset)
-        return shift.check(lake, ", ".join(dataset), features, count, reference, own, expectations, fail_on_shift)
+        own: list[OwnFeature] = []
+        if parts := list(lake.plugins.parts("feature").values()):
+            own, _ = fit_features(lake, lake.scan(FEATURES, addresses=True, dataset=against), parts)
+        reference = ", ".join(against), profile_of_datasets(lake, against, None, own)
+        return shift.check(lake, dataset, reference, own, expectations, fail_on_shift)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from matchlake.lake.location import Location
 from matchlake.lake.spark import cluster, session
 from matchlake.lake.summary import Summary
 
-EXECUTOR_MODULES = ("matchlake.hearthstone.training.learners", "lightgbm", "xgboost", "treelite")
+EXECUTOR_MODULES = ("matchlake.hearthstone.training.learners", "lightgbm", "xgboost", "treelite", "keras")
 MAX_SLOTS_COUNTED = 1000
 
 

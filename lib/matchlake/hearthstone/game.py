@@ -10,7 +10,7 @@ import msgspec
 
 from matchlake.game import Feed, Game, Retrain
 from matchlake.hearthstone.analysis import games, win_rates
-from matchlake.hearthstone.features import extraction
+from matchlake.hearthstone.features import extraction, kept_profiles
 from matchlake.hearthstone.features.batch import STATE_COLUMNS
 from matchlake.hearthstone.ingest import load, validity
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
@@ -85,6 +85,7 @@ HEARTHSTONE = Game(
     feed=HearthstoneFeed,
     items="cards",
     rows="rows",
+    dataset_folder=kept_profiles.folder_of,
     side_tables=(PENDING_LABELS, GAME_LOGS),
     rollups=(games.GAMES_ROLLUP, games.ACTIONS_ROLLUP, win_rates.MATCHUPS_ROLLUP, win_rates.CARD_STATS_ROLLUP),
 )

@@ -79,9 +79,10 @@ class HearthstoneObserver(Observer):
         return _ready(reduce(DataFrame.unionByName, parts))
 
     def size(self, rows: DataFrame) -> Size:
-        ids = F.collect_set(F.when(F.col("game_id").isNotNull(), F.xxhash64("game_id")))
-        totals = rows.agg(F.count("*"), F.count("game_id"), F.size(ids), F.slice(ids, 1, MAX_GAME_IDS))
-        count, with_id, games_with_id, some_ids = totals.collect()[0]
+        totals = rows.agg(F.count("*"), F.count("game_id"), F.count_distinct("game_id"))
+        count, with_id, games_with_id = totals.collect()[0]
+        ids = rows.where("game_id IS NOT NULL").select(F.xxhash64("game_id")).distinct()
+        some_ids = [id_ for (id_,) in ids.limit(MAX_GAME_IDS).collect()] if with_id else []
         return Size(count, games_with_id + (count - with_id) / ROWS_PER_GAME, some_ids)
 
     def profile(self, rows: DataFrame, count: int, known: Collection[str], model: StoredModel) -> Profile:

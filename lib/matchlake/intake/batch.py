@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
 
 import deltalake
 import pyarrow as pa
@@ -21,12 +23,15 @@ from matchlake.lake.errors import MatchlakeError
 from matchlake.lake.lake import Lake
 from matchlake.lake.location import Location
 from matchlake.lake.spark.frames import spark_schema
-from matchlake.lake.tables.batches import write_on_executors
+from matchlake.lake.tables.batches import FILE, ROW, write_on_executors
+from matchlake.lake.tables.conditions import Between
 from matchlake.lake.tables.files import DataFile, write_file
-from matchlake.lake.tables.reader import read_files
+from matchlake.lake.tables.reader import read_files, scan_files
 
 # The columns that identify a staged row. Its place in its source does not: one position may hold several records.
 STAGED_AT = ["staged_file", "staged_row"]
+MAX_BROADCAST_IDS = 1_000_000
+FEW_FILES = 8
 
 
 @dataclass(frozen=True)
@@ -91,13 +96,44 @@ class Batch:
         """The batch with fewer rows, other ids, or values filled in. Content cannot be edited."""
         return replace(self, edited_rows=rows, edited_rejects=self.edited_rejects if rejects is None else rejects)
 
+    @cached_property
+    def id_span(self) -> Between:
+        """The range of its rows' ids; an empty one if it has none."""
+        if self.is_edited:
+            low, high = self.rows.agg(F.min(self.format.id), F.max(self.format.id)).collect()[0]
+            return Between(1, 0) if low is None else Between(low, high)
+        ranges = self.tally.id_ranges
+        return Between(min((low for low, _ in ranges), default=1), max((high for _, high in ranges), default=0))
+
+    @property
+    def ids(self) -> DataFrame:
+        return self.broadcast_if_small(self.rows.select(self.format.id))
+
+    def broadcast_if_small(self, keys: DataFrame) -> DataFrame:
+        """For keys that come from the batch: a join with them then shuffles no stored row."""
+        records = self.tally.valid_rows + sum(file.rows or 0 for file in self.tally.part_files)
+        return F.broadcast(keys) if records <= MAX_BROADCAST_IDS else keys
+
+    def stored_files_nearby(self) -> list[DataFile]:
+        return self.lake.open(self.format.table).files_in(self._nearby)
+
     def stored_rows_nearby(self) -> DataFrame:
         """The dataset's stored rows that may have the same key as a row of the batch."""
-        stored = self.lake.scan(self.format.table, dataset=self.dataset)
-        if self.is_edited or not self.tally.id_ranges:
-            return stored
-        lows, highs = zip(*self.tally.id_ranges, strict=True)
-        return stored.where(F.col(self.format.id).between(min(lows), max(highs)))
+        return self.lake.scan(self.format.table, **self._nearby)
+
+    def stored_rows_with_its_ids(self) -> DataFrame:
+        """Hashed ids lie in every file's range. Among many files, those that have them are first found by id alone."""
+        stored, files, key = self.lake.open(self.format.table), self.stored_files_nearby(), self.format.id
+        if len(files) <= FEW_FILES or not stored.is_plain():
+            return self.stored_rows_nearby().join(self.ids, key, "left_semi")
+        found = scan_files(self.lake.spark, stored, files).join(self.ids, key, "left_semi").select(FILE).distinct()
+        paths = {unquote(row[FILE]) for row in found.collect()}
+        rows = scan_files(self.lake.spark, stored, [file for file in files if file.path in paths])
+        return rows.drop(FILE, ROW).join(self.ids, key, "left_semi")
+
+    @property
+    def _nearby(self) -> dict[str, Any]:
+        return {"dataset": self.dataset, self.format.id: self.id_span}
 
     def append_to_table(self) -> None:
         files = self._rewritten_files() if self.is_edited else self.tally.row_files

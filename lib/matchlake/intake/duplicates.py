@@ -36,8 +36,9 @@ def has_repeated_key(batch: Batch) -> bool:
     if not batch.is_edited and _ranges_are_apart(batch):
         return batch.tally.has_repeated_id
     key = batch.format.id
-    keys = batch.rows.select(key).union(batch.stored_rows_nearby().select(key))
-    return bool(keys.groupBy(key).count().where("count > 1").count())
+    repeated = batch.rows.groupBy(key).count().where("count > 1").select(key)
+    stored = batch.stored_rows_nearby().select(key).join(batch.ids, key, "left_semi")
+    return bool(repeated.union(stored).count())
 
 
 def resolve(batch: Batch) -> Resolution:
@@ -45,7 +46,7 @@ def resolve(batch: Batch) -> Resolution:
     record_format, staged = batch.format, batch.rows
     key, fillable = record_format.id, record_format.fillable
     columns: list[Column | str] = [key, *ORIGIN, *fillable, content_hash(record_format)]
-    stored_with_same_key = batch.stored_rows_nearby().join(staged.select(key), key, "left_semi").select(*columns)
+    stored_with_same_key = batch.stored_rows_with_its_ids().select(*columns)
     rows = stored_with_same_key.unionByName(staged.select(*columns, *STAGED_AT), allowMissingColumns=True)
     rows = rows.withColumn("is_stored", F.isnull("staged_file"))
     verdicts = _verdicts(rows, record_format, batch.request.replace).cache()

@@ -1,7 +1,7 @@
 """The driver's half of staging: deal the files out to the executors, and judge the batch that comes back."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -23,8 +23,11 @@ from matchlake.quality.rules import REJECTED_SHARE, Rule, check_rules, rules_of
 log = logging.getLogger(__name__)
 
 
-def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
-    """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole."""
+def stage(lake: Lake, record_format: Format, request: Request, check: Callable[[Tally], None] | None = None) -> Batch:
+    """Read the files on the executors. A file that is cut short, or a batch that is mostly bad, is refused whole.
+
+    `check` may refuse it too, before the suite's verdicts are recorded.
+    """
     rules = rules_of(request.suite)
     check_rules(rules, record_format.facts_of_empty_record())
     folder = lake.folder(record_format.table)
@@ -39,6 +42,8 @@ def stage(lake: Lake, record_format: Format, request: Request) -> Batch:
             batch = _read(lake, stricter, request)
     with batch.discarded_on_error():
         _refuse_if_nothing_was_read(batch)
+        if check:
+            check(batch.tally)
         _judge(batch, rules)
     return batch
 

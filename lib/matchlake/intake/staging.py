@@ -85,10 +85,13 @@ class Stager:
         any_readable = bool(is_null(facts[READ_ERROR]).any())
         reasons = self._judge(facts, tally)
         tally.referenced_ids |= parsed.referenced_ids
+        is_valid = is_null(reasons)
+        if is_valid.any():
+            counted_back = parsed.rows[self.format.id].filter(is_valid).to_numpy() - np.flatnonzero(is_valid)
+            tally.note_first_ids(int(id_) - tally.records.total() for id_ in (counted_back.min(), counted_back.max()))
         for source in chunk["source"].value_counts().to_pylist():
             tally.records[source["values"]] += source["counts"]
         rows = parsed.rows.append_column("source", chunk["source"]).append_column("position", chunk["position"])
-        is_valid = is_null(reasons)
         if is_valid.all():
             return rows, REJECTS.empty_table(), any_readable
         return rows.filter(is_valid), self._rejects(chunk.filter(~is_valid), reasons[~is_valid]), any_readable

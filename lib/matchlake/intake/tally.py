@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +52,9 @@ class Tally:
     # Each task's least and greatest id, and whether any task met an id twice.
     id_ranges: list[tuple[int, int]] = field(default_factory=list)
     has_repeated_id: bool = False
+    # What the first record's id would be, counting back by one from a valid record's. If the ids count up by one, all
+    # agree; else two of the values are kept.
+    first_ids: set[int] = field(default_factory=set)
     # Rows for small reference tables, by table name and key.
     references: dict[tuple[str, Any], dict[str, Any]] = field(default_factory=dict)
     referenced_ids: set[int] = field(default_factory=set)
@@ -62,6 +66,8 @@ class Tally:
     refused: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
+        """`other` is of the records that follow."""
+        self.note_first_ids(first_id - self.records.total() for first_id in other.first_ids)
         self.records.update(other.records)
         self.reasons.update(other.reasons)
         self.rule_values.update(other.rule_values)
@@ -83,6 +89,10 @@ class Tally:
         self.notes = list(dict.fromkeys(self.notes + other.notes))
         self.error = self.error or other.error
         self.refused = other.refused | self.refused
+
+    def note_first_ids(self, first_ids: Iterable[int]) -> None:
+        if len(self.first_ids) < 2:
+            self.first_ids.update(first_ids)
 
     def may_have_any(self, ids: pa.ChunkedArray) -> bool:
         """Whether any of these ids is in the range of some task's valid rows."""

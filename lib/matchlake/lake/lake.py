@@ -27,7 +27,7 @@ from matchlake.lake.tables import reader
 from matchlake.lake.tables.conditions import allowed_values
 from matchlake.lake.tables.files import conform, write_file
 from matchlake.lake.tables.schema import Table, table_named
-from matchlake.lake.tables.version import NeedsSpark
+from matchlake.lake.tables.version import NeedsSpark, TableVersion
 from matchlake.lake.tables.writer import TableWriter
 
 if TYPE_CHECKING:
@@ -101,6 +101,19 @@ class Lake(LakeFolder):
     def scratch(self) -> Location:
         """A folder for files that only the current run needs."""
         return self.root / "_scratch" / self.run.id
+
+    def open(self, table: Table) -> TableVersion:
+        """Within a run, a table's log is read again only once it has gained a commit."""
+        if not self.runs:
+            return super().open(table)
+        opened = self.runs[0].opened
+        if table not in opened or not opened[table].is_newest():
+            opened[table] = super().open(table)
+        return opened[table]
+
+    def open_to_write(self, table: Table) -> TableVersion:
+        """A version of the writer's own, since delta-rs moves it on with each commit."""
+        return super().open(table)
 
     def read(self, table: Table | str, **equal: Any) -> DataFrame:
         """The rows, as they are now, whose columns have these values (or one of them, given a list).

@@ -16,6 +16,7 @@ from matchlake.lake.migrations import migrate
 from matchlake.lake.models import publishing
 from matchlake.lake.run_ids import is_run_id, new_run_id
 from matchlake.lake.tables.schema import Table
+from matchlake.lake.tables.version import TableVersion
 
 log = logging.getLogger(__name__)
 RUNS = Table("ops.runs")
@@ -32,6 +33,8 @@ class Run:
     details: dict[str, Any] = field(default_factory=dict)
     # The derived tables that this run has brought up to date.
     caught_up: set[Table] = field(default_factory=set)
+    # The version of each table that it last read.
+    opened: dict[Table, TableVersion] = field(default_factory=dict)
 
 
 @contextlib.contextmanager

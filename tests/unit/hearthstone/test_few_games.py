@@ -76,7 +76,7 @@ def test_the_stack_does_not_lose_to_a_member_that_is_far_the_best(seed):
         blended = blending.out_of_fold(logits[:, columns], labels, parts)
         return log_loss(labels, special.expit(blended)), -roc_auc_score(labels, blended)
 
-    chosen = blending.choose_members(logits, labels, parts)
+    chosen, _ = blending.choose_members(logits, labels, parts)
     assert 1 in chosen
     assert (figures(chosen) <= np.min([figures([column]) for column in range(3)], axis=0)).all()
 
@@ -84,7 +84,7 @@ def test_the_stack_does_not_lose_to_a_member_that_is_far_the_best(seed):
 def test_members_that_err_apart_are_all_blended():
     rows, noise = games(0, 2000)
     logits = np.column_stack([rows.truth + noise(1.5) for _ in range(3)])
-    assert blending.choose_members(logits, rows.decision.to_numpy(), rows.part.to_numpy()) == [0, 1, 2]
+    assert blending.choose_members(logits, rows.decision.to_numpy(), rows.part.to_numpy())[0] == [0, 1, 2]
 
 
 def test_other_rows_are_taken_where_they_help_and_not_where_they_make_no_difference():

@@ -269,7 +269,7 @@ def test_a_built_in_recipe_gains_the_members_and_a_file_has_what_it_lists(tmp_pa
     (tmp_path / "r.toml").write_text("\ufeff" + manual.blocks("plugins.md", "toml")[0], newline="\r\n")
     recipe = recipes.load(str(tmp_path / "r.toml"), plugins)
     assert list(recipe.learners) == ["lightgbm", "logistic", "card_network", "small_forest"]
-    assert recipe.file.members["lightgbm"].settings.items() >= {"num_leaves": 31, "max_trees": 150}.items()
+    assert recipe.file.members["lightgbm"].settings.items() >= {"num_leaves": 31, "max_trees": 120}.items()
     assert [part.name for part in recipe.features] == ["pressure"]
 
 

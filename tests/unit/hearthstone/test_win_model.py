@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from records import feature_table
+from records import feature_table, write
 from scipy import special
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
@@ -11,9 +11,21 @@ from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.features.extraction import NUMERIC
 from matchlake.hearthstone.model import card_network
 from matchlake.hearthstone.model.members import Member
-from matchlake.hearthstone.training import blending, card_network_keras, learners, paper, recipes, stack, tuning
-from matchlake.hearthstone.training.fitting import MemberSpec
+from matchlake.hearthstone.training import (
+    blending,
+    budget,
+    card_network_keras,
+    learners,
+    logistic,
+    paper,
+    recipes,
+    stack,
+    tuning,
+)
+from matchlake.hearthstone.training.settings import row_limit
 from matchlake.hearthstone.validation import binning, metrics, splits
+from matchlake.lake.errors import UsageError
+from matchlake.lake.models.registry import pack, unpack
 from matchlake.lake.plugins import Plugins
 
 
@@ -30,20 +42,26 @@ def test_numpy_serves_the_network_as_keras_does_and_no_network_learns_from_its_o
     is_held_out = np.arange(len(labels))[:, None] % 2 == [0, 1]
     targets = np.column_stack([labels, labels])
     hyperparameters = card_network.Hyperparameters(steps=20)
-    weights, model = card_network_keras.train(encoder, snapshots, targets, is_held_out, hyperparameters, seed=0)
+    start = card_network_keras.initial_weights(encoder, snapshots, hyperparameters, seeds=[0, 1])
+    weights = card_network_keras.train(start, encoder, snapshots, targets, is_held_out, hyperparameters, seed=0)
     served = card_network.logits(weights, encoder, snapshots)
-    inputs = card_network_keras.network_inputs(weights, encoder, snapshots, len(snapshots.cards.stats) + 5)
-    assert served == pytest.approx(model(inputs).numpy(), abs=1e-4)
+    context = card_network.context_features(weights, encoder, snapshots)
+    inputs = card_network_keras.network_inputs(context, snapshots.cards, len(snapshots.cards.stats) + 5)
+    assert served == pytest.approx(card_network_keras.CardNetworks(weights)(inputs).numpy(), abs=1e-4)
     second_alone = card_network.logits(card_network.select_networks(weights, 1), encoder, snapshots)
     assert second_alone[:, 0] == pytest.approx(served[:, 1], abs=1e-5)
 
     first_fold_flipped = np.where(is_held_out[:, :1], 1 - targets, targets)
-    retrained, _ = card_network_keras.train(
-        encoder, snapshots, first_fold_flipped, is_held_out, hyperparameters, seed=0
-    )
+    retrained = card_network_keras.train(start, encoder, snapshots, first_fold_flipped, is_held_out, hyperparameters, 0)
     change = np.abs(card_network.logits(retrained, encoder, snapshots) - served).max(axis=0)
     assert change[0] < 1e-4
     assert change[1] > 0.1
+
+    # So the model does not depend on how many slots share the folds.
+    alone = card_network_keras.initial_weights(encoder, snapshots, hyperparameters, seeds=[1])
+    alone = card_network_keras.train(alone, encoder, snapshots, targets[:, 1:], is_held_out[:, 1:], hyperparameters, 0)
+    joined = card_network.join_networks([card_network.select_networks(weights, 0), alone])
+    assert card_network.logits(joined, encoder, snapshots) == pytest.approx(served, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -142,33 +160,46 @@ def test_the_gaussian_process_closes_in_on_an_optimum():
     assert max(trial.value for trial in trials) > -0.1
 
 
-def test_a_folds_trees_are_as_confident_as_the_final_ones_that_inherit_its_calibration():
-    random = np.random.default_rng(0)
-    # As in a game, the features are noisy views of one lead.
-    lead = random.normal(size=205_000)
-    matrix = (lead[:, None] + random.normal(size=(len(lead), 12))).astype(np.float32)
-    labels = (2 * lead + random.logistic(size=len(lead)) > 0).astype(int)
+def test_the_mean_of_regressions_weights_gives_the_mean_of_their_logits(games):
+    encoder, snapshots, labels = games
+    matrix, parameters = encoder.matrix(snapshots), logistic.parameters(encoder, 1)
+    fits = [learners.fit_logistic(matrix[half::2], labels[half::2], parameters, 0).weights for half in (0, 1)]
+    mean = pack(learners.mean_weights(list(map(unpack, fits))))
+    together, as_one = (Member("m", "logistic", "", 0, weights).matrix_logits(matrix) for weights in (fits, [mean]))
+    assert as_one == pytest.approx(together, abs=1e-3)
 
-    def spread(rows, final_rows):
-        settings = recipes.load("fast", Plugins()).file.members["lightgbm"].settings
-        spec = MemberSpec("lightgbm", learners.LIGHTGBM, stack.lightgbm_parameters(rows, final_rows, settings))
-        fit = learners.fit_lightgbm(matrix[:rows], labels[:rows], spec.parameters, 0)
-        return spec.to_member([fit]).matrix_logits(matrix[-5000:]).std()
 
-    final = spread(200_000, 200_000)
-    assert spread(30_000, 200_000) / final == pytest.approx(1, abs=0.03)
+def test_trees_that_are_limited_in_number_take_longer_steps_but_never_wild_ones():
+    rates = [stack.lightgbm_parameters(10**power, {"max_trees": 120})["learning_rate"] for power in range(3, 10)]
+    assert rates == sorted(rates)
+    assert (rates[0], rates[-1]) == (0.12, 0.3)
 
 
 @pytest.mark.parametrize(
-    ("recipe", "max_rows", "expected"),
+    ("recipe", "max_rows", "slots", "sample_rows", "member_rows"),
     [
-        ("default", None, 800_000),
-        ("default", 2_000_000, 800_000),
-        ("fast", None, 200_000),
-        ("fast", 5000, 5000),
-        ("paper", None, 1_000_000),
-        ("paper", 2_000_000, 2_000_000),
+        ("default", None, 1, 800_000, [100_000, 80_000, 800_000]),
+        ("default", None, 2, 800_000, [100_000, 80_000, 800_000]),
+        ("default", None, 16, 6_400_000, [800_000, 640_000, 6_400_000]),
+        ("default", 2_000_000, 16, 2_000_000, [2_000_000] * 3),
+        ("fast", 5000, 2, 5000, [5000]),
+        ("paper", None, 4, 2_000_000, [None] * 6),
+        ("paper", 5000, 4, 5000, [None] * 6),
     ],
 )
-def test_max_rows_shrinks_any_sample_but_grows_only_the_papers(recipe, max_rows, expected):
-    assert recipes.load(recipe, Plugins()).sample_size(max_rows) == expected
+def test_the_rows_grow_with_the_slots_unless_they_are_given(recipe, max_rows, slots, sample_rows, member_rows):
+    sized = budget.sized(recipes.load(recipe, Plugins()), max_rows, slots)
+    assert (sized.sample_rows, [member.rows for member in sized.members.values()]) == (sample_rows, member_rows)
+
+
+def test_a_member_that_one_task_fits_keeps_its_rows(tmp_path):
+    recipe = recipes.load(write(tmp_path / "r.toml", ['extends = "fast"', "members.forest.rows = 5000"]), Plugins())
+    for max_rows in (None, 10**7):
+        assert budget.sized(recipe, max_rows, slots=64).members["forest"].rows == 5000
+
+
+def test_max_rows_is_a_number_or_all():
+    assert [row_limit(given) for given in (None, 200, "5000", "all", "ALL")] == [None, 200, 5000, "all", "all"]
+    for given in ("199", "-1", "1e6", "many", ""):
+        with pytest.raises(UsageError, match="at least 200, or `all`"):
+            row_limit(given)

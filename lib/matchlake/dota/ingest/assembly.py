@@ -66,7 +66,7 @@ def assemble(batch: Batch) -> list[Source]:
         keys = keys.union(waiting.join(staged, "part_of", "left_semi").select("part_of"))
         # Beside a stored match, a rejected record with its id is no part of it, but contradicts it.
         others = others.union(waiting).union(rejected.join(stored, "part_of", "left_anti"))
-    rows = rows.union(others.join(keys, "part_of", "left_semi"))
+    rows = rows.union(others.join(batch.broadcast_if_small(keys), "part_of", "left_semi"))
     # Spark would judge by the bytes, which are few, and leave all the Python work to one task.
     tasks = math.ceil(sum(file.rows or 0 for file in tally.part_files) / PARTS_PER_TASK) or 1
     by_match = (

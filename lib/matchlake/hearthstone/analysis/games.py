@@ -70,5 +70,5 @@ def has_actions(lake: Lake, dataset: str) -> bool:
     return all(lake.count(SNAPSHOTS, name, dataset=dataset) for name in ("game_id", "action_taken"))
 
 
-GAMES_ROLLUP = Rollup(GAMES, (SNAPSHOTS, GAME_LOGS), games, has_games)
+GAMES_ROLLUP = Rollup(GAMES, (SNAPSHOTS, GAME_LOGS), games, has_games, is_by_key=True)
 ACTIONS_ROLLUP = Rollup(ACTIONS, (SNAPSHOTS,), actions, has_actions, is_row_wise=True)

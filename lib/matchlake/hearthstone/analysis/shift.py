@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
-
 from matchlake.hearthstone.features.cards import SPELL
+from matchlake.hearthstone.features.kept_profiles import profile_of_datasets
 from matchlake.hearthstone.features.own import OwnFeature
-from matchlake.hearthstone.features.profiling import profile_of, variant_stats
+from matchlake.hearthstone.features.profiling import variant_stats
 from matchlake.hearthstone.tables import GAME
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
@@ -28,15 +27,13 @@ CARDS = drift.GameTerms(GAME, "cards", "rows", "Retrain on labelled games from t
 
 def check(
     lake: Lake,
-    name: str,
-    features: DataFrame,
-    rows: int,
+    datasets: Sequence[str],
     reference: tuple[str, Profile],
     own_features: Sequence[OwnFeature],
     suite: suites.Suite,
     fail_on_shift: bool,
 ) -> Summary:
-    """Profile about `rows` feature rows, and compare them with a reference, given as its name and its profile."""
+    """Compare the datasets' profile with a reference, given as its name and its profile."""
     _, reference_profile = reference
-    current = profile_of(lake, features, rows, items(reference_profile), own_features)
-    return drift.check(lake, CARDS, (name, current), reference, suite, fail_on_shift)
+    current = profile_of_datasets(lake, datasets, items(reference_profile), own_features)
+    return drift.check(lake, CARDS, (", ".join(datasets), current), reference, suite, fail_on_shift)

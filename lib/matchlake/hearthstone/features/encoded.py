@@ -1,6 +1,6 @@
 """A batch of snapshots in the compact form that models read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -36,14 +36,15 @@ class EncodedSnapshots:
         cards = Cards(
             snapshot_count=len(rows),
             snapshot_index=np.repeat(np.arange(len(rows), dtype=np.int32), card_counts),
-            name_index=self.cards.name_index[selected],
-            stats=self.cards.stats[selected],
+            name_index=self.cards.name_index.take(selected),
+            stats=self.cards.stats.take(selected, axis=0),
         )
-        return EncodedSnapshots(self.numeric[rows], cards)
+        return EncodedSnapshots(self.numeric.take(rows, axis=0), cards)
 
-    def chunks(self, size: int = 2000) -> list["EncodedSnapshots"]:
+    def chunks(self, size: int = 2000) -> Iterator["EncodedSnapshots"]:
         """Cut the batch into pieces whose dense matrices fit in the processor's cache."""
-        return [self.take(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size)]
+        for start in range(0, len(self), size):
+            yield self.take(np.arange(start, min(start + size, len(self))))
 
     def with_card_names(self, name_index: np.ndarray) -> "EncodedSnapshots":
         """The same snapshots, with each card taken for another entry of the vocabulary."""

@@ -94,7 +94,7 @@ class FeatureEncoder:
 
     def continuous_features(self, snapshots: EncodedSnapshots) -> np.ndarray:
         """The numeric features other than the heroes."""
-        return snapshots.numeric[:, self._continuous_indices]
+        return snapshots.numeric.take(self._continuous_indices, axis=1)
 
     def heroes_and_extras(self, snapshots: EncodedSnapshots) -> np.ndarray:
         """A column for each known hero as the player's, then for each as the opponent's, then for each extra."""

@@ -13,7 +13,7 @@ from matchlake.hearthstone.features.own import OwnFeature
 from matchlake.hearthstone.tables import ID, SNAPSHOTS
 from matchlake.lake.lake import Lake
 from matchlake.lake.plugins import Part
-from matchlake.lake.spark.frames import collect_arrow, spark_schema
+from matchlake.lake.spark.frames import SERIALISED, collect_serialised, serialise
 from matchlake.lake.tables.batches import FILE, ROW, Batches, map_batches, regroup
 from matchlake.lake.tables.files import conform
 
@@ -65,13 +65,22 @@ def map_snapshots(
     return map_batches(addressed, STATE_COLUMNS, names, lambda batches: function(in_small_batches(batches)), schema)
 
 
+def collect_snapshots(snapshots: DataFrame, order: str) -> pa.Table:
+    """The STATE_COLUMNS of a few rows of `hearthstone.snapshots`, on the driver."""
+    serialised = map_batches(snapshots, STATE_COLUMNS, [order], serialise, SERIALISED)
+    return _sorted_states(serialised, order)
+
+
+def _sorted_states(serialised: DataFrame, order: str) -> pa.Table:
+    tables = [conform(table, STATE.append(pa.field(order, pa.int64()))) for table in collect_serialised(serialised)]
+    return pa.concat_tables(tables).sort_by(order).drop_columns(order) if tables else STATE.empty_table()
+
+
 def fit_features(lake: Lake, rows: DataFrame, parts: Sequence[Part]) -> tuple[list[OwnFeature], pa.Table]:
     """The features, once they are tried on the snapshots of some of these rows; and those snapshots."""
     if not parts:
         return [], STATE.empty_table()
     order = F.xxhash64(*SNAPSHOTS.key).alias("place")
     chosen = rows.select(*SNAPSHOTS.key, order).orderBy("place").limit(EXAMPLE_ROWS).localCheckpoint()
-    types = spark_schema(SNAPSHOTS.delta)
-    schema = ", ".join([*(types[name].simpleString() for name in STATE_COLUMNS), "place long"])
-    examples = conform(collect_arrow(map_snapshots(lake, chosen, ["place"], iter, schema)).sort_by("place"), STATE)
+    examples = _sorted_states(map_snapshots(lake, chosen, ["place"], serialise, SERIALISED), "place")
     return own.fit_all(parts, examples), examples

@@ -33,7 +33,7 @@ from matchlake.quality.profile import GAME_ID, Profile, counts, item_counts, of_
 
 # Without game ids, this many rows count as one game. A game gives about 43; long games weigh more than short ones.
 ROWS_PER_GAME = 50
-# Features are profiled on a sample of about this many rows, cards on all.
+# Features are profiled on a sample of this many rows to twice as many, cards on all.
 FEATURE_SAMPLE_ROWS = 50_000
 CONTINUOUS_FEATURES = [name for name in NUMERIC if name not in HERO_COLUMNS]
 HISTOGRAM_BINS = 257
@@ -56,15 +56,20 @@ def profile_of(
 
     Given the `known` cards, it also counts the rows that have any other.
     """
-    sampling_interval = max(rows // FEATURE_SAMPLE_ROWS, 1)
-    is_sampled = F.pmod(F.xxhash64("gamestate_id"), F.lit(sampling_interval)) == 0
-    count = partial(profile.subtotals, count=partial(count_batch, known=known, sample_weight=sampling_interval))
+    interval = sampling_interval(rows)
+    is_sampled = F.pmod(F.xxhash64("gamestate_id"), F.lit(interval)) == 0
+    count = partial(profile.subtotals, count=partial(count_batch, known=known, sample_weight=interval))
     stored = [*CARD_COLUMNS, "extra_names", "game_id", *NUMERIC]
     counted = map_batches(features, stored, [is_sampled.alias("is_sampled")], count, profile.SCHEMA)
     if own_features:
-        count = partial(profile.subtotals, count=partial(_count_own, features=own_features, weight=sampling_interval))
+        count = partial(profile.subtotals, count=partial(_count_own, features=own_features, weight=interval))
         counted = counted.union(map_snapshots(lake, features.where(is_sampled), [], count, profile.SCHEMA))
     return profile.summed(counted)
+
+
+def sampling_interval(rows: int) -> int:
+    """One row in so many has its features profiled. It is a power of two, so it seldom changes as a dataset grows."""
+    return 1 << max((rows // FEATURE_SAMPLE_ROWS).bit_length() - 1, 0)
 
 
 def variant_stats(variant: int) -> list[int]:

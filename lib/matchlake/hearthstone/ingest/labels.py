@@ -1,6 +1,5 @@
 """Label files: reading one, and matching it to records."""
 
-import io
 import re
 from itertools import pairwise
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -18,6 +18,7 @@ from matchlake.intake.files.streams import head, read_all, reading
 from matchlake.intake.readers.spreadsheets import spreadsheet
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.lake import Lake
+from matchlake.lake.tables.conditions import Between
 
 Order = Literal["id", "file"]
 VALUES = {"0": 0, "1": 1, "false": 0, "true": 1}
@@ -31,7 +32,8 @@ def read(source: Source) -> pa.Table:
     if re.search(rb"(?i)gamestate.id", head(source, 4096)):
         return _read_csv(source)
     with reading(source):
-        lines = pd.Series(io.StringIO(read_all(source).decode(), newline=None).readlines(), dtype="str")
+        text = pa.array([read_all(source).decode()], pa.large_string())
+    lines = pd.Series(pc.split_pattern_regex(text, r"\r\n?|\n").flatten(), dtype="str")
     lines.index += 1
     cells = lines.str.strip(' \t\n"').str.lower()
     cells = cells[(cells != "") & ~((cells.index == 1) & cells.isin(LABEL_NAMES))]
@@ -40,12 +42,15 @@ def read(source: Source) -> pa.Table:
 
 def by_id(lake: Lake, labels: pa.Table, records: RecordOrder, order: Order | None, sources: list[str]) -> DataFrame:
     """Match labels to records: `gamestate_id` and `label`. A file that does not fit the records is refused."""
-    given, survey = lake.to_spark(labels), records.survey()
+    given = lake.to_spark(labels)
     if ID in labels.column_names:
-        strays, example = given.join(records.records, ID, "left_anti").agg(F.count("*"), F.min(ID)).collect()[0]
-        if strays > survey.without_id:
+        span = Between.spanning(labels[ID].to_numpy())
+        nearby = records.records.where(F.col(ID).between(span.low, span.high))
+        strays, example = given.join(nearby, ID, "left_anti").agg(F.count("*"), F.min(ID)).collect()[0]
+        if strays and strays > records.survey().without_id:
             raise DataRefused(f"{strays:,} labels are for records that are not there ({ID} {example}, for one)")
         return given
+    survey = records.survey()
     if order == "file" and not sources:
         raise UsageError("--label-order file needs the snapshot files too")
     if not survey.ids_rise and order != "file" and (order is None or survey.without_id):
@@ -56,7 +61,7 @@ def by_id(lake: Lake, labels: pa.Table, records: RecordOrder, order: Order | Non
         )
     if survey.is_renumbered and order is None:
         _require_files_in_order(records, sources)
-    lines = (records.lines_by_file(sources) if order == "file" else records.lines_by_id()).localCheckpoint()
+    lines = records.lines_by_file(sources) if order == "file" else records.lines_by_id(survey)
     line_count = lines.count()
     if line_count != len(labels):
         has_header = len(labels) == line_count + 1 and labels["label"][0].as_py() == 0

@@ -4,7 +4,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from matchlake.hearthstone.ingest import game_logs, labels, pending_labels, reconnects, renumbering
+from matchlake.hearthstone.ingest import game_logs, labelling, labels, pending_labels, reconnects, renumbering
 from matchlake.hearthstone.ingest.record_order import RecordOrder
 from matchlake.hearthstone.ingest.snapshots import SNAPSHOT_FILES
 from matchlake.hearthstone.tables import GAME, ID, SNAPSHOTS
@@ -14,6 +14,7 @@ from matchlake.intake.request import Request
 from matchlake.lake.errors import DataRefused, UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.summary import Summary
+from matchlake.lake.tables.conditions import Between
 
 MAX_BROADCAST_LABELS = 5_000_000
 
@@ -32,17 +33,10 @@ def ingest(
         due = ledger.only_due(lake, GAME, request, game_logs.read_in_part(lake, request))
     if not due.sources:
         return storing.nothing_new(lake, SNAPSHOT_FILES, request.dataset, len(request.sources))
-    batch = reading.stage(lake, SNAPSHOT_FILES, due)
-    labels_by_id = None
-    with batch.discarded_on_error():
-        if renumber:
-            offsets = renumbering.choose_offsets(batch)
-            batch = renumbering.renumber(batch, offsets)
-            if given_labels is not None and ID in given_labels.column_names:
-                given_labels = _with_new_ids(given_labels, batch, offsets)
-        if given_labels is not None:
-            labels_by_id = _match_labels(batch, given_labels, label_order)
-            batch = _labelled(batch, labels_by_id, len(given_labels))
+    if given_labels is None:
+        batch, labels_by_id = _staged(lake, due, renumber)[0], None
+    else:
+        batch, labels_by_id = _staged_with_labels(lake, due, given_labels, label_order, renumber)
 
     def complete_stored_rows() -> None:
         pending_labels.hand_over(lake, batch.dataset)
@@ -68,6 +62,8 @@ def label_stored(
             f"{dataset} was renumbered, so these ids fit several files; name the file too, with --renumber"
         )
     labels_by_id = labels.by_id(lake, given_labels, RecordOrder.of_dataset(lake, dataset), order, [])
+    if ID in given_labels.column_names:
+        snapshots = lake.scan(SNAPSHOTS, dataset=dataset, gamestate_id=Between.spanning(given_labels[ID].to_numpy()))
     rows = snapshots.select("dataset", ID, "decision").join(labels_by_id, ID, "inner")
     if not replace:
         labels.refuse_contradiction(rows)
@@ -83,6 +79,38 @@ def label_stored(
     lake.run.details.update(details)
     text = f"{dataset}: {len(given_labels):,} labels read; {count - replaced:,} snapshots gained one"
     return Summary(f"{text}, and {replaced:,} had theirs replaced" if replaced else text, details)
+
+
+def _staged(lake: Lake, request: Request, renumber: bool) -> tuple[Batch, dict[str, int]]:
+    """The batch, and what each file's ids were raised by."""
+    batch = reading.stage(lake, SNAPSHOT_FILES, request)
+    if not renumber:
+        return batch, {}
+    with batch.discarded_on_error():
+        offsets = renumbering.choose_offsets(batch)
+        return renumbering.renumber(batch, offsets), offsets
+
+
+def _staged_with_labels(
+    lake: Lake, request: Request, given: pa.Table, order: labels.Order | None, renumber: bool
+) -> tuple[Batch, DataFrame | pa.Table]:
+    """The labelled batch, and the labels by id."""
+    if not renumber and (staged := labelling.stage(lake, request, given)):
+        batch, placed = staged
+        with batch.discarded_on_error():
+            _refuse_contradicting_stored(batch)
+            if ID in given.column_names:
+                _match_labels(batch, given, order)  # It refuses labels for records that are not there.
+        return batch, placed.as_table()
+
+    batch, offsets = _staged(lake, request, renumber)
+    with batch.discarded_on_error():
+        if renumber and ID in given.column_names:
+            given = _with_new_ids(given, batch, offsets)
+        labels_by_id = _match_labels(batch, given, order)
+        batch = _labelled(batch, labels_by_id, len(given))
+        _refuse_contradicting_stored(batch)
+    return batch, labels_by_id
 
 
 def _with_new_ids(given_labels: pa.Table, batch: Batch, offsets: dict[str, int]) -> pa.Table:
@@ -111,11 +139,14 @@ def _labelled(batch: Batch, labels_by_id: DataFrame, label_count: int) -> Batch:
         F.broadcast(labels_by_id) if label_count < MAX_BROADCAST_LABELS else labels_by_id, ID, "left"
     )
     labels.refuse_contradiction(rows)
-    batch = batch.edited(rows.withColumn("decision", F.coalesce("decision", "label")).drop("label"))
-    # One record with another label would be quarantined; a label file that disagrees is more likely the wrong file.
-    if not batch.request.replace and batch.lake.count(SNAPSHOTS, dataset=batch.dataset):
-        content = duplicates.content_hash(batch.format)
-        given = batch.rows.select(ID, content, F.col("decision").alias("label"))
-        stored = batch.stored_rows_nearby().select(ID, content, "decision")
-        labels.refuse_contradiction(stored.join(given, [ID, "content"], "inner"))
-    return batch
+    return batch.edited(rows.withColumn("decision", F.coalesce("decision", "label")).drop("label"))
+
+
+def _refuse_contradicting_stored(batch: Batch) -> None:
+    """One record with another label would be quarantined; a label file that disagrees is more likely the wrong file."""
+    if batch.request.replace or not batch.stored_files_nearby():
+        return
+    content = duplicates.content_hash(batch.format)
+    given = batch.rows.select(ID, content, F.col("decision").alias("label"))
+    stored = batch.stored_rows_with_its_ids().select(ID, content, "decision")
+    labels.refuse_contradiction(stored.join(given, [ID, "content"], "inner"))

@@ -1,5 +1,6 @@
 """The labels of quarantined records, which wait until those are mended. So it does not matter which comes first."""
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -8,10 +9,12 @@ from matchlake.intake.quarantine import QUARANTINE
 from matchlake.lake.lake import Lake
 
 
-def keep(lake: Lake, dataset: str, labels_by_id: DataFrame) -> None:
+def keep(lake: Lake, dataset: str, labels_by_id: DataFrame | pa.Table) -> None:
     """Keep the labels whose record is not stored."""
     if not lake.count(QUARANTINE, game=GAME, dataset=dataset):
         return
+    if isinstance(labels_by_id, pa.Table):
+        labels_by_id = lake.to_spark(labels_by_id)
     unused = labels_by_id.join(lake.scan(SNAPSHOTS, dataset=dataset), ID, "left_anti")
     rows = unused.select(F.lit(dataset).alias("dataset"), ID, F.col("label").alias("decision")).localCheckpoint()
     if rows.isEmpty():

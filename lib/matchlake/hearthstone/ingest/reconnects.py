@@ -15,6 +15,8 @@ def join_parts(batch: Batch) -> None:
         return
     lake = batch.lake
     snapshots = lake.scan(SNAPSHOTS, dataset=batch.dataset).where("game_key IS NOT NULL")
+    of_batch = snapshots.where(F.col("source").isin(list(batch.tally.records))).select("game_key").distinct()
+    snapshots = snapshots.join(batch.broadcast_if_small(of_batch), "game_key", "left_semi")
     split_games = snapshots.groupBy("game_key").agg(F.countDistinct("game_id").alias("parts")).where("parts > 1")
     rows = snapshots.join(split_games, "game_key", "left_semi")
 

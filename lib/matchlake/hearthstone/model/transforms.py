@@ -35,9 +35,14 @@ class ColumnTransform:
 
 def arcsinh_scale(values: np.ndarray) -> np.ndarray:
     """Compress large values, as a signed logarithm would: a first point of health matters more than a thirtieth."""
-    size = np.abs(values).clip(max=200) * np.float32(0.25)
-    # Spelt out, because numpy seldom vectorises `arcsinh`.
-    return np.copysign(np.log(size + np.sqrt(size * size + 1)), values)
+    size = np.minimum(np.abs(values) * np.float32(0.25), 50)
+    # Spelt out, because numpy seldom vectorises `arcsinh`; and in place, because a new array costs more than its sums.
+    result = size * size
+    result += 1
+    np.sqrt(result, out=result)
+    result += size
+    np.log(result, out=result)
+    return np.copysign(result, values, out=result)
 
 
 def lateness(turn: np.ndarray) -> np.ndarray:

@@ -3,7 +3,10 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -16,6 +19,8 @@ from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import StoredModel
 from matchlake.lake.summary import Summary
 from matchlake.lake.tables.batches import regroup
+from matchlake.lake.tables.conditions import Between
+from matchlake.lake.tables.reader import scan_files
 from matchlake.quality import profile, suites
 
 log = logging.getLogger(__name__)
@@ -52,13 +57,32 @@ def unscored(lake: Lake, dataset: str, model: StoredModel) -> Unscored | None:
     scored = lake.count(PREDICTIONS, dataset=dataset, model_id=model.id)
     if scored == total:
         return None
-    features = lake.scan(FEATURES, addresses=True, dataset=dataset)
     if not scored:
-        return Unscored(features, total)
+        return Unscored(lake.scan(FEATURES, addresses=True, dataset=dataset), total)
+    if newest := _newest_if_unscored(lake, dataset, model, total - scored):
+        return Unscored(newest, total - scored)
     scored_ids = lake.scan(PREDICTIONS, dataset=dataset, model_id=model.id).select(ID)
-    remaining = features.join(scored_ids, ID, "left_anti")
+    remaining = lake.scan(FEATURES, addresses=True, dataset=dataset).join(scored_ids, ID, "left_anti")
     count = remaining.count()
     return Unscored(regroup(remaining, FEATURES.key), count) if count else None
+
+
+def _newest_if_unscored(lake: Lake, dataset: str, model: StoredModel, count: int) -> DataFrame | None:
+    """The newest files' rows, if they are as many as lack a prediction, and none has one. Older rows stay unread."""
+    stored = lake.open(FEATURES)
+    files = sorted(stored.files_in({"dataset": dataset}), key=lambda file: -file.modified)
+    totals = list(accumulate(file.rows or 0 for file in files))
+    if not stored.is_plain() or count not in totals or any(file.rows is None for file in files):
+        return None
+    newest = files[: totals.index(count) + 1]
+    rows = scan_files(lake.spark, stored, newest)
+    nearby: dict[str, Any] = {"dataset": dataset, "model_id": model.id}
+    if all(ID in file.ranges for file in newest):
+        nearby[ID] = Between.spanning(np.array([file.ranges[ID] for file in newest]))
+    if not lake.open(PREDICTIONS).files_in(nearby):
+        return rows
+    scored = lake.scan(PREDICTIONS, **nearby).join(rows.select(ID), ID, "left_semi")
+    return None if scored.count() else rows
 
 
 def score_unscored(lake: Lake, dataset: str, model: StoredModel) -> int:
@@ -76,10 +100,9 @@ def score(lake: Lake, dataset: str, model: StoredModel, suite: suites.Suite, fai
     total = lake.require(SNAPSHOTS, [dataset])[dataset]
     lake.run.details["model_id"] = model.id
     own = WinModel.load(model, lake.plugins).encoder.own_features
-    features = lake.scan(FEATURES, addresses=True, dataset=dataset)
     log.info("Checking %s snapshots against the model's training data", f"{total:,}")
     with suites.preloading(lake):
-        check = shift.check(lake, dataset, features, total, profile.of_model(model), own, suite, fail_on_shift)
+        check = shift.check(lake, [dataset], profile.of_model(model), own, suite, fail_on_shift)
     count = lake.run.details["scored"] = score_unscored(lake, dataset, model)
     earlier = f" ({total - count:,} had been already)" if total > count else ""
     text = f"{check.text}\n{dataset}: scored {count:,} snapshots with model {model.id}{earlier}"

@@ -29,7 +29,7 @@ def write(lake: Lake, dataset: str, model: StoredModel, out: Location) -> int:
             f"someone changed {dataset} while it was scored, so no submission was written; score it again"
         )
     text = F.format_string("%.6f", F.coalesce("win_probability", F.lit(NO_OPINION))).alias("text")
-    lines = order.lines_by_id().join(predictions, ID, "left")
+    lines = order.lines_by_id(survey).join(predictions, ID, "left")
     page = F.floor(F.col("line") / LINES_IN_A_PAGE).alias("page")
     pages = lines.groupBy(page).agg(F.sort_array(F.collect_list(F.struct("line", text))).alias("lines"))
     texts = pages.orderBy("page").select(F.array_join("lines.text", "\n"), F.size("lines"))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from matchlake.hearthstone.features.cards import ZONES
+from matchlake.hearthstone.features.cards import ZONES, Cards
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
 from matchlake.hearthstone.model import card_network
@@ -38,7 +38,7 @@ class CardNetworks(keras.Model):
         """Logits: a row for each snapshot, a column for each network."""
         weights = self.weights_by_name
         zone_sums = self._zone_sums(inputs)
-        context = ops.einsum("rc,ncw->nrw", inputs["context"], weights["context"])
+        context = ops.einsum("rc,ncw->nrw", ops.cast(inputs["context"], "float32"), weights["context"])
         first_layer = ops.relu(context + zone_sums @ weights["sets"] + weights["bias"])
         second_layer = ops.relu(first_layer @ weights["deeper"] + weights["deeper_bias"])
         output = second_layer @ weights["output"] + first_layer @ weights["skip"]
@@ -63,12 +63,14 @@ def initial_weights(
     """A network for each seed. Each starts the same, whichever others it is trained beside."""
     first_rows = snapshots.take(np.arange(min(len(snapshots), SCALING_ROWS)))  # Rows come in random order.
     scaling = _fit_scaling(encoder, first_rows)
-    example = network_inputs(scaling, encoder, snapshots.take(np.arange(1)), card_capacity=1)
-    context_width, card_width = example["context"].shape[1], hyperparameters.card_width
+    one_row = snapshots.take(np.arange(1))
+    attribute_count = card_network.card_attributes(one_row.cards.stats).shape[1]
+    context_width = card_network.context_features(scaling, encoder, one_row).shape[1]
+    card_width = hyperparameters.card_width
     first_width, second_width = hyperparameters.first_width, hyperparameters.second_width
     # Each weight's shape, and the standard deviation of its values.
     shapes = {
-        "attributes": ((example["attributes"].shape[1], card_width), 0.2),
+        "attributes": ((attribute_count, card_width), 0.2),
         "identities": (((len(encoder.vocabulary) + 1) * len(ZONES), card_width), 0.0),
         "context": ((1, context_width, first_width), 0.5 * context_width**-0.5),
         "sets": ((1, len(ZONES) * card_width, first_width), 0.05),
@@ -100,13 +102,16 @@ def train(
     # Compiled code needs one shape: a batch's cards are padded, or in rare cases cut, to this many.
     card_capacity = int(1.1 * batch_size * snapshots.cards.count_per_snapshot().mean()) + 64
 
+    # Each row is drawn several times, so its context is worked out once, and takes the place of its features.
+    contexts = (card_network.context_features(start, encoder, chunk) for chunk in snapshots.chunks())
+    prepared = EncodedSnapshots(np.concatenate([context.astype(np.float16) for context in contexts]), snapshots.cards)
+    first_hero_column = len(start["mean"])
+
     def batches() -> Iterator[tuple[Inputs, np.ndarray]]:
-        for rows in _shuffled_batches(len(snapshots), batch_size, random):
-            batch = _drop_card_names(snapshots.take(rows), hyperparameters.card_dropout, random)
-            inputs = network_inputs(start, encoder, batch, card_capacity)
-            drops_heroes = random.random(batch_size) < hyperparameters.hero_dropout
-            first_hero_column = len(start["mean"])
-            inputs["context"][drops_heroes, first_hero_column:] = 0
+        for rows in _shuffled_batches(len(prepared), batch_size, random):
+            batch = _drop_card_names(prepared.take(rows), hyperparameters.card_dropout, random)
+            batch.numeric[random.random(batch_size) < hyperparameters.hero_dropout, first_hero_column:] = 0
+            inputs = network_inputs(batch.numeric, batch.cards, card_capacity)
             yield inputs, np.hstack([targets[rows], ~is_held_out[rows]], dtype=np.float32)
 
     model = CardNetworks(start)
@@ -115,13 +120,10 @@ def train(
     return start | {name: weight.numpy() for name, weight in model.weights_by_name.items()}
 
 
-def network_inputs(
-    scaling: Weights, encoder: FeatureEncoder, snapshots: EncodedSnapshots, card_capacity: int
-) -> Inputs:
+def network_inputs(context: np.ndarray, cards: Cards, card_capacity: int) -> Inputs:
     """What `CardNetworks` is called with. The arrays that have a row for each card get `card_capacity` rows."""
-    cards = snapshots.cards
     return {
-        "context": card_network.context_features(scaling, encoder, snapshots),
+        "context": context,
         "attributes": _pad(card_network.card_attributes(cards.stats), card_capacity, fill=0),
         "embedding_rows": _pad(card_network.embedding_rows(cards), card_capacity, fill=0),
         # A negative segment is left out of the sums.

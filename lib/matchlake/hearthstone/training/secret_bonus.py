@@ -5,17 +5,15 @@ tells more: a secret is worth at least what it costs. So each member is asked ab
 and is given what it would lose as a bonus for each of the player's secrets.
 """
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import functions as F
 
-from matchlake.hearthstone.features.batch import STATE_COLUMNS
 from matchlake.hearthstone.features.encoded import EncodedSnapshots
 from matchlake.hearthstone.features.encoder import FeatureEncoder
+from matchlake.hearthstone.features.from_snapshots import collect_snapshots
 from matchlake.hearthstone.features.standing import SECRET_MANA
 from matchlake.hearthstone.model.members import Member
 from matchlake.hearthstone.model.win_model import member_logits
@@ -73,16 +71,15 @@ def _states_to_play_from(lake: Lake, held_out: pd.DataFrame) -> list[Snapshot]:
     # Ids that lie together are quick to read.
     dataset = rows.dataset.mode()[0]
     ids = rows[ID][rows.dataset == dataset].nsmallest(STATES)
-    nearby = lake.scan(SNAPSHOTS, dataset=dataset, gamestate_id=Between(int(ids.min()), int(ids.max())))
-    states = nearby.where(f"{ID} IN ({', '.join(map(str, ids))})").select(ID, F.to_json(F.struct(*STATE_COLUMNS)))
-    # As text, nested rows cross to Python several times faster.
-    snapshots = [json.loads(text) for _, text in sorted(states.collect())]
-    return [snapshot for snapshot in snapshots if snapshot["player"]["hand"]]
+    nearby = lake.scan(SNAPSHOTS, addresses=True, dataset=dataset, gamestate_id=Between.spanning(ids))
+    chosen = nearby.where(f"{ID} IN ({', '.join(map(str, ids))})")
+    states = collect_snapshots(chosen, ID).to_pylist()
+    return [state for state in states if state["player"]["hand"]]
 
 
 def _after_play(state: Snapshot) -> Snapshot:
     """The card that is most like a secret goes: a spell if there is one, of about that cost."""
-    player, extras = state["player"], state.get("player_extras", {})
+    player, extras = state["player"], state["player_extras"] or {}
     hand = sorted(player["hand"], key=lambda card: (card["type"] != "SPELL", abs(card["crystals_cost"] - SECRET_MANA)))
     left = {"hand_count": len(hand) - 1, "crystals_current": player["stats"]["crystals_current"] - SECRET_MANA}
     return state | {

@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from matchlake.hearthstone.features.encoder import HERO_COLUMNS
 from matchlake.hearthstone.validation import splits
 from matchlake.lake.location import Location
 from matchlake.lake.models.registry import StoredModel
@@ -16,9 +17,10 @@ MAX_REPEATED_SHARE = 0.01
 
 
 def save_training_keys(folder: Location, rows: DataFrame) -> None:
-    """Record which games a model was trained on. It goes in the model's folder, to outlive the dataset."""
-    keys = rows.select("game_id", splits.matchup().alias("matchup"), "turn_signature").distinct()
-    keys.write.parquet((folder / FOLDER).spark_uri)
+    """Record the games and the turns that a model was trained on, in its folder, so as to outlive the dataset."""
+    games = rows.select("game_id", *HERO_COLUMNS).distinct().select("game_id", splits.matchup().alias("matchup"))
+    turns = rows.select("turn_signature").dropna().distinct()
+    games.unionByName(turns, allowMissingColumns=True).write.parquet((folder / FOLDER).spark_uri)
 
 
 def save_stored_rows(folder: Location, features: DataFrame) -> None:
@@ -61,7 +63,8 @@ def datasets_repeating(rows: DataFrame, signatures: DataFrame) -> list[str]:
 
 
 def _exclude_by_id_or_matchup(rows: DataFrame, training_keys: DataFrame, is_suspect: Column) -> DataFrame:
-    games = training_keys.select(F.col("game_id").alias("trained_id"), "matchup").distinct().localCheckpoint()
+    games = training_keys.where("matchup IS NOT NULL").select(F.col("game_id").alias("trained_id"), "matchup")
+    games = games.distinct().localCheckpoint()  # Older models have a row for each snapshot.
     matchups = games.select("matchup").distinct()
     games_without_id = games.where(F.col("trained_id").isNull())
     same_matchup = splits.matchup() == F.col("matchup")

@@ -83,12 +83,17 @@ class FileSplit:
     # Of JSON Lines: the lines that begin within this range of bytes.
     start: int = 0
     end: float = math.inf
-    # Of an archive's files, or a table's groups of rows: every `step`-th, from the one numbered `first`.
+    # Of an archive's files, or a table's groups of rows: the share numbered `first`, of `step` shares.
     first: int = 0
     step: int = 1
 
     def has_item(self, number: int) -> bool:
+        """The shares take turns, since the count of items is not known."""
         return number % self.step == self.first
+
+    def has_in_stretch(self, number: int, count: int) -> bool:
+        """Each share is one stretch, so that a task's ids lie together."""
+        return number * self.step // count == self.first
 
 
 def without_players(path: str) -> str:

@@ -36,7 +36,7 @@ def read_parquet(split: FileSplit, wanted: Wanted, tally: Tally) -> Iterator[pa.
                 return
             first_row = 0
             for group in range(file.num_row_groups):
-                if split.has_item(group):
+                if split.has_in_stretch(group, file.num_row_groups):
                     batches = file.iter_batches(BATCH_ROWS, [group], use_threads=False)
                     yield from _records(split, batches, wanted, first_row)
                 first_row += file.metadata.row_group(group).num_rows

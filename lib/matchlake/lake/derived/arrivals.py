@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 from matchlake.lake.derived.changes import changes_since
 from matchlake.lake.spark.frames import spark_schema
 from matchlake.lake.tables import reader
-from matchlake.lake.tables.batches import address_columns
 from matchlake.lake.tables.version import TableVersion
 
 
@@ -53,9 +52,8 @@ def since(spark: SparkSession, now: TableVersion, number: int, datasets: Sequenc
     table = now.table
     if not (now.is_plain() and earlier.is_plain()):  # Files alone do not tell the rows.
         return Arrivals(table.key, reader.scan(spark, now, of_datasets), reader.scan(spark, earlier, of_datasets))
-    schema = spark_schema(table.delta)
-    gained_rows = reader.read_files(spark, now.folder, gained, schema, address_columns(table, now.folder))
-    return Arrivals(table.key, gained_rows, reader.read_files(spark, now.folder, lost, schema) if lost else None)
+    lost_rows = reader.read_files(spark, now.folder, lost, spark_schema(table.delta)) if lost else None
+    return Arrivals(table.key, reader.scan_files(spark, now, gained), lost_rows)
 
 
 def edited_rows(spark: SparkSession, now: TableVersion, number: int, dataset: str) -> float:

@@ -47,8 +47,11 @@ def _complete(lake: "Lake", lag: Lag) -> None:
     """The stored rows are right but for gaps: fill those, and add the rows that are missing."""
     derivation, key, copied = lag.derivation, lag.derivation.source.key, lag.derivation.copied
     stored = reader.scan(lake.spark, lag.target, {"dataset": lag.datasets})
-    gaps = F.array(*(F.isnull(name) for name in copied)).cast("array<boolean>").alias("gaps")
     source = comparison.source_rows(lake.spark, lag)
+    if lag.is_within_new_files:
+        source = reader.scan_files(lake.spark, lag.source, lag.new_source_files)
+        stored = stored.join(source.select(*key), key, "left_semi")
+    gaps = F.array(*(F.isnull(name) for name in copied)).cast("array<boolean>").alias("gaps")
     joined = source.select(*key, *copied).join(stored.select(*key, gaps), key, "left")
     is_due = F.isnull("gaps")
     for index, name in enumerate(copied):

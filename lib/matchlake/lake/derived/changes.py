@@ -39,6 +39,9 @@ class Changes:
     # If not, anything may have happened to any dataset.
     is_known: bool = True
 
+    def added_to(self, dataset: str) -> list[DataFile]:
+        return [file for file in self.added_files if file.partition["dataset"] == dataset]
+
 
 UNCHANGED = Changes()
 UNKNOWN = Changes(edits={UNKNOWN_OPERATION}, is_known=False)

@@ -46,6 +46,8 @@ class Lag:
     remedy: Remedy
     results: Results
     new_source_files: list[DataFile]
+    # Whether the tables agree on every row that is not in one of those.
+    is_within_new_files: bool
     source_was_edited: bool
     # The source's version when the tables last agreed, if what happened since is known.
     agreed_version: int | None
@@ -79,6 +81,7 @@ def measure(lake: LakeFolder, derivation: Derivation) -> Lag:
         remedy=remedy,
         results=_results(of_source, of_target, suspect_results) if remedy == Remedy.RECOMPUTE else Results.KEEP,
         new_source_files=of_source.added_files,
+        is_within_new_files=of_target == UNCHANGED and not of_source.edits and source.is_plain(),
         source_was_edited=bool(of_source.edits),
         agreed_version=stamp.get("source") if of_source.is_known else None,
     )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from matchlake.lake.lake import Lake
 
 log = logging.getLogger(__name__)
+# From a smaller source, a dataset's rows are as quickly computed anew.
+MIN_ROWS_TO_ADD_BY_KEY = 200_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Rollup:
     applies: Callable[["Lake", str], bool]
     # Each row comes from one row of the one source, so rows that are added there can be added here.
     is_row_wise: bool = False
+    # Each row comes from the sources' rows with its key, and every key of the first source has one. So new keys can be
+    # added here.
+    is_by_key: bool = False
 
     @property
     def stored_sources(self) -> list[Table]:
@@ -72,10 +78,8 @@ def refresh(lake: "Lake", rollup: Rollup) -> None:
     for dataset in sorted(_changed_datasets(versions, changes)):
         if not rollup.applies(lake, dataset):
             writer.delete(dataset=dataset)
-        elif rollup.is_row_wise and _has_only_grown(versions[0], *changes):
-            added = [file for file in changes[0].added_files if file.partition["dataset"] == dataset]
-            rows = reader.read_files(lake.spark, versions[0].folder, added, spark_schema(versions[0].table.delta))
-            writer.append(rollup.compute(rows).to(spark_schema(rollup.target.delta)))
+        elif added := _rows_to_add(lake, rollup, dataset, versions, changes):
+            writer.append(added.to(spark_schema(rollup.target.delta)))
         else:
             log.info("Deriving %s for %s", rollup.target.name, dataset)
             writer.overwrite(_compute(lake, rollup, [dataset]), dataset)
@@ -108,9 +112,25 @@ def _changed_datasets(versions: list[TableVersion], changes: list[Changes]) -> s
     return {dataset for stored in versions if "dataset" in stored.table.columns for dataset in stored.datasets()}
 
 
-def _has_only_grown(source: TableVersion, of_source: Changes, of_target: Changes) -> bool:
-    is_appended_to = not of_source.edits and not of_source.removed_files
-    return is_appended_to and of_target == UNCHANGED and source.is_plain()
+def _rows_to_add(
+    lake: "Lake", rollup: Rollup, dataset: str, versions: list[TableVersion], changes: list[Changes]
+) -> DataFrame | None:
+    """The rows that the dataset has gained; None if a stored row may have changed, or that is too dear to rule out."""
+    is_large = rollup.is_by_key and lake.count(rollup.sources[0], dataset=dataset) >= MIN_ROWS_TO_ADD_BY_KEY
+    if not (rollup.is_row_wise or is_large) or changes[-1] != UNCHANGED:
+        return None
+    sources = list(zip(versions[:-1], changes[:-1], strict=True))
+    if any(since.edits or since.removed_files or not stored.is_plain() for stored, since in sources):
+        return None
+    added = [reader.scan_files(lake.spark, stored, since.added_to(dataset)) for stored, since in sources]
+    if rollup.is_row_wise:
+        return rollup.compute(*added)
+    key = rollup.target.key
+    keys = reduce(DataFrame.union, [rows.select(*key) for rows in added])
+    if reader.scan(lake.spark, versions[-1], {"dataset": dataset}).join(keys, key, "left_semi").count():
+        return None
+    others = [lake.scan(source, dataset=dataset).join(keys, key, "left_semi") for source in rollup.sources[1:]]
+    return rollup.compute(added[0], *others)
 
 
 def _note_versions(lake: LakeFolder, rollup: Rollup, before: list[TableVersion]) -> None:

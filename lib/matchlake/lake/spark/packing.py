@@ -11,16 +11,10 @@ from packaging.utils import canonicalize_name
 from matchlake.lake.dependencies import Dependencies
 
 SPARKS_OWN = {"pyspark", "py4j"}
-# The others run on the driver alone, and are most of an installation's size.
-LEFT_OUT = SPARKS_OWN | {
-    "tensorflow",
-    "tensorflow-cpu",
-    "keras",
-    "great-expectations",
-    "plotly",
-    "synapseml",
-    "botocore",
-}
+# The others run on the driver alone.
+LEFT_OUT = SPARKS_OWN | {"great-expectations", "plotly", "synapseml", "botocore"}
+# These serve only to compile against TensorFlow.
+FOR_COMPILERS = ("tensorflow/include/", "clang/")
 
 # Python runs this at start-up. It honours the packages' .pth files, as it would in site-packages: that
 # is where PySpark 3.5 gets distutils.
@@ -36,7 +30,7 @@ def pack(archive: Path, of_plugins: Dependencies) -> list[str]:
         Path(str(package.locate_file(file))): str(file)
         for name, package in packages.items()
         for file in package.files or []
-        if name != "matchlake" and file.parts[0] != ".."
+        if name != "matchlake" and not str(file).startswith(("../", *FOR_COMPILERS))
     }
     with tarfile.open(archive, "w", dereference=True) as tar:
         tar.add(str(resources.files("matchlake")), "matchlake")

@@ -12,6 +12,11 @@ class Between:
     low: int
     high: int
 
+    @classmethod
+    def spanning(cls, numbers: Any) -> "Between":
+        """From the least to the greatest in an array."""
+        return cls(int(numbers.min()), int(numbers.max()))
+
     def overlaps(self, low: int, high: int) -> bool:
         return low <= self.high and self.low <= high
 

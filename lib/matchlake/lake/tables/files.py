@@ -34,6 +34,8 @@ class DataFile:
     ranges: dict[str, Sequence[int]] = field(default_factory=dict)
     # Which of its rows a deletion vector hides, as an opaque id.
     deletion_vector: str | None = None
+    # When it was committed, in milliseconds since 1970.
+    modified: int = 0
 
     def as_add_action(self) -> AddAction:
         statistics = {

@@ -35,11 +35,15 @@ def scan(spark: SparkSession, stored: TableVersion, equal: Mapping[str, Any], ad
 
     With `addresses`, a plain table's rows also say where they are stored, which `batches.map_batches` makes use of.
     """
-    schema = spark_schema(stored.table.delta)
     if addresses and stored.is_plain():
-        extra = address_columns(stored.table, stored.folder)
-        return read_files(spark, stored.folder, stored.files_in(equal), schema, extra).where(matching(equal))
-    return _read(spark, stored, schema, equal)
+        return scan_files(spark, stored, stored.files_in(equal)).where(matching(equal))
+    return _read(spark, stored, spark_schema(stored.table.delta), equal)
+
+
+def scan_files(spark: SparkSession, stored: TableVersion, files: Sequence[DataFile]) -> DataFrame:
+    """The rows of some files of a plain table, with their addresses."""
+    schema = spark_schema(stored.table.delta)
+    return read_files(spark, stored.folder, files, schema, address_columns(stored.table, stored.folder))
 
 
 def read_files(

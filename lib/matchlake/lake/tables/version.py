@@ -63,6 +63,11 @@ class TableVersion:
         """It tells this table from another that has taken its place."""
         return str(self.delta.metadata().id) if self.delta else None
 
+    def is_newest(self) -> bool:
+        """Whether its commit is still there, and has no successor. That takes no listing."""
+        own, following = (self.folder / f"_delta_log/{number:020}.json" for number in (self.number, self.number + 1))
+        return self.exists and own.exists() and not following.exists()
+
     @cached_property
     def schema(self) -> deltalake.Schema:
         """With any columns that the user has added."""
@@ -209,6 +214,7 @@ class TableVersion:
             null_counts=null_counts,
             ranges={name: (low, high) for name, (low, high) in ranges.items() if low is not None and high is not None},
             deletion_vector=deletion_vector,
+            modified=action["modification_time"],
         )
 
 

@@ -245,7 +245,7 @@ class TableWriter:
         self._commit(self._open(), by_spark)
 
     def _open(self) -> TableVersion:
-        return self._lake.open(self.table)
+        return self._lake.open_to_write(self.table)
 
     def _prepare(self, stored: TableVersion) -> TableVersion:
         """Create the table, or add the columns that it lacks. Gives the version that has them all."""
