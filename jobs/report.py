@@ -12,7 +12,9 @@ from matchlake.report.page import render
 def run(
     lake: Lake,
     out: Annotated[str, typer.Option(help="The file to write.")] = "report.html",
-    game: Annotated[str | None, typer.Option(help="The game_id to chart. Default: the one that swung most.")] = None,
+    game: Annotated[
+        str | None, typer.Option(help="The game_id to chart. Default: a scored one with big swings.")
+    ] = None,
 ) -> Summary:
     """Write one HTML page, which opens offline: what needs attention, what shifted, and how the models do."""
     lake.require_existing()

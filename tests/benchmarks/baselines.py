@@ -55,5 +55,32 @@ def lightgbm(lake):
     print(f"seconds: {time.perf_counter() - started}")
 
 
+def hearthsim(archive):
+    """HSReplay XML to HearthSim's packet trees, on every core. Its start-up does not count."""
+    import os
+    import tarfile
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(os.process_cpu_count(), initializer=load_parser) as pool, tarfile.open(archive) as tar:
+        list(pool.map(time.sleep, [1] * os.process_cpu_count()))
+        started = time.perf_counter()
+        texts = (tar.extractfile(member).read() for member in tar if member.name.endswith(".xml"))
+        games = sum(pool.map(parse_replay, texts, chunksize=8))
+    print(f"games: {games}\nseconds: {time.perf_counter() - started}")
+
+
+def load_parser():
+    import hsreplay.document  # noqa: F401
+
+
+def parse_replay(text):
+    import io
+
+    from hsreplay.document import HSReplayDocument
+
+    # A browser has put a line of its own before the XML.
+    return len(HSReplayDocument.from_xml_file(io.BytesIO(text[text.index(b"<") :])).to_packet_tree())
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

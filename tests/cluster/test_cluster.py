@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -52,12 +53,11 @@ def test_the_manuals_plugin_reaches_the_executors(cluster, bare_executors, local
     manual.write_files("your-model.md", tmp_path)
     lake, plugin = upload(local_lake, "plugin"), str(tmp_path / "my_parts.py")
     shared = ["--dataset", "live", "--plugin", plugin, "--lake", lake]
-    model = f"{tmp_path}/mine.toml"
-    commands = [("hearthstone_train", [*shared, "--recipe", model]), ("models_unpin", ["--lake", lake])]
+    commands = [("hearthstone_train", shared), ("models_unpin", ["--lake", lake])]
     commands.append(("hearthstone_score", shared))
     driver = Path(__file__).with_name("in_one_driver.py")
     output = cluster.submit(driver, json.dumps(commands), options=bare_executors).succeeds()
-    assert re.search(r"boosted +AUC 0.*feature pressure +importance", output, re.DOTALL)
+    assert re.search(r"card_network +AUC 0.*boosted +AUC 0.*feature pressure +importance", output, re.DOTALL)
 
     served = api.load_model(lake, "hearthstone", plugins=plugin)
     stored = read(lake, "hearthstone.predictions").to_pylist()
@@ -66,18 +66,35 @@ def test_the_manuals_plugin_reaches_the_executors(cluster, bare_executors, local
     assert served.predict(snapshots) == pytest.approx([by_id[row["gamestate_id"]] for row in snapshots], abs=1e-6)
 
 
-def test_a_worker_killed_mid_job_costs_at_most_that_run(cluster, s3_inputs, local_lake, monkeypatch):
-    lake, victim = "s3a://matchlake/lost-worker", cluster.workers[0]
+@contextlib.contextmanager
+def without_a_worker(cluster):
+    registered = cluster.master.output.count("Registering worker")
+    cluster.workers[0].signal()
+    yield
+    cluster.workers[0].start()
+    wait_for(lambda: cluster.master.output.count("Registering worker") > registered)
+
+
+def test_a_worker_killed_in_training_costs_the_run_nothing(cluster, s3_inputs, local_lake, monkeypatch):
+    lake = "s3a://matchlake/lost-worker"
     monkeypatch.setenv("MATCHLAKE_LAKE", lake)
-    first = cluster.submit("run", f"{s3_inputs}/pipeline.toml")
-    wait_for(lambda: "Fitting lightgbm on" in first.output)
-    victim.signal()
-    code = first.wait(300)
-    victim.start()
-    wait_for(lambda: cluster.master.output.count("Registering worker") == 3)
-    cluster.submit(f"{s3_inputs}/pipeline.toml", 0, 1, script="scheduler").succeeds()
+    run = cluster.submit(f"{s3_inputs}/pipeline.toml", 0, 1, script="scheduler")
+    wait_for(lambda: re.search("(?s)Fitting lightgbm on.*Submitting ShuffleMapStage", run.output))
+    with without_a_worker(cluster):
+        run.succeeds()
     assert_same_tables(lake, local_lake)
-    assert statuses(lake) == ["failed" if code else "succeeded", "succeeded"]
+    assert statuses(lake) == ["succeeded"]
+
+
+def test_a_fit_across_the_executors_starts_again_when_it_loses_one(cluster, tmp_path):
+    job = cluster.submit(Path(__file__).with_name("long_fit.py"), "--lake", tmp_path)
+    wait_for(lambda: "10 trees: " in job.output)
+    # Both tasks of the second fit have met.
+    wait_for(lambda: re.search("(?s)10 trees: .*(received all updates from tasks|closing all sockets)", job.output))
+    with without_a_worker(cluster):
+        output = job.succeeds()
+    assert "10 trees: 40000 rows, learnt True, 2 machines" in output
+    assert re.search("(?s)starts again.*1500 trees: 40000 rows, learnt True", output)
 
 
 def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, local_lake, tmp_path):
@@ -89,17 +106,17 @@ def test_every_other_job_runs_and_exits_under_spark_submit(cluster, s3_inputs, l
     log = write(tmp_path / "Power.log", [power_log.eventful_game()])
     # These use SynapseML or TensorFlow, whose threads may keep a driver from ending; or they start no session.
     alone = [
-        ("hearthstone_train", "--dataset live", "card_network"),
+        ("hearthstone_train", "--dataset live --recipe fast", "stack"),
         ("dota_train", "--dataset live", "next_choice"),
         ("models_unpin", "", "the newest"),
+    ]
+    together = [
         ("hearthstone_review", "synthetic-1-0", "In all"),
         ("dota_similar", "1", "cosine"),
         ("dota_suggest", "--allies 1", "chance of being picked"),
         ("dota_scout", "1", "opens with"),
         ("dota_odds", "--radiant 1", "Radiant wins"),
         ("models_list", "", model),
-    ]
-    together = [
         ("doctor", "", "on spark://"),
         ("hearthstone_ingest", f"{s3_inputs}/later.json --dataset later", "later: "),
         ("hearthstone_ingest", f"{log} --dataset logs", "logs: 5 records = 5 stored"),

@@ -77,7 +77,7 @@ def test_a_run_on_s3_is_completed_after_a_kill_and_an_outage(start, store, s3_in
     assert start(sys.executable, die_at.__file__, "hearthstone.features", *command).wait() == -signal.SIGKILL
 
     interrupted = start("matchlake", *command, SPARK_CONF_DIR=str(tmp_path))
-    wait_for(lambda: "Fitting five folds" in interrupted.output)
+    wait_for(lambda: "Encoding" in interrupted.output)
     store.signal(signal.SIGTERM)
     store.wait()
     assert interrupted.wait() == 1

@@ -72,7 +72,7 @@ def test_it_is_migrated_and_then_ingested_into_trained_on_and_run(lake, expected
         return subprocess.check_output(command, env=os.environ | environment, text=True)
 
     assert matchlake("run", tmp_path / "pipeline.toml", JAVA_HOME=str(tmp_path)) == "Nothing is due.\n"
-    matchlake("report", "--out", tmp_path / "report.html")
+    matchlake("report", "--out", tmp_path / "report.html", JAVA_HOME=str(tmp_path))
     assert "quarantined from dota dataset pro" in (tmp_path / "report.html").read_text()
 
 

@@ -3,13 +3,14 @@
 import logging
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import deltalake
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
@@ -106,10 +107,11 @@ class Lake(LakeFolder):
         """Within a run, a table's log is read again only once it has gained a commit."""
         if not self.runs:
             return super().open(table)
-        opened = self.runs[0].opened
-        if table not in opened or not opened[table].is_newest():
-            opened[table] = super().open(table)
-        return opened[table]
+        stored, written_at = self.runs[0].opened.get(table, (None, None))
+        if not stored or not written_at or stored.written_at_if_newest() != written_at:
+            stored = super().open(table)
+            self.runs[0].opened[table] = stored, stored.written_at_if_newest()
+        return stored
 
     def open_to_write(self, table: Table) -> TableVersion:
         """A version of the writer's own, since delta-rs moves it on with each commit."""
@@ -153,6 +155,14 @@ class Lake(LakeFolder):
         with suppress(NeedsSpark):
             return super().read_arrow(table, columns, **equal)
         return _on_driver(reader.scan(self.spark, self.open(table), equal), table, columns)
+
+    def read_batches(self, table: Table, columns: Sequence[str], **equal: Any) -> Iterator[pd.DataFrame]:
+        """`read_as_stored`, a few thousand rows at a time."""
+        try:
+            for batch in self.open(table).batches(columns, equal):
+                yield conform(pa.table(batch), table.arrow_of(columns)).to_pandas()
+        except NeedsSpark:
+            yield self.read_as_stored(table, columns, **equal).to_pandas()
 
     def read_records(self, table: Table) -> list[dict[str, Any]]:
         return self.read_arrow(table).to_pylist()

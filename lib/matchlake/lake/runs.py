@@ -33,8 +33,8 @@ class Run:
     details: dict[str, Any] = field(default_factory=dict)
     # The derived tables that this run has brought up to date.
     caught_up: set[Table] = field(default_factory=set)
-    # The version of each table that it last read.
-    opened: dict[Table, TableVersion] = field(default_factory=dict)
+    # The version of each table that it last read, and when that was written.
+    opened: dict[Table, tuple[TableVersion, int | None]] = field(default_factory=dict)
 
 
 @contextlib.contextmanager

@@ -1,10 +1,10 @@
 """The report's lead: what shifted, and what else a person should look at."""
 
 import json
+from collections import Counter
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import functions as F
 
 from matchlake.games import GAMES
 from matchlake.intake.quarantine import QUARANTINE
@@ -80,14 +80,13 @@ def _shifts(compared: list[dict[str, Any]], models: CurrentModels) -> list[str]:
 
 
 def _quarantined(lake: Lake) -> list[str]:
-    if not lake.count(QUARANTINE):
-        return []
-    rejected = lake.scan(QUARANTINE)
-    rule = F.regexp_replace("reason", '": .*$', '"').alias("reason")
-    counts = rejected.groupBy("game", "dataset", rule).count().orderBy(F.desc("count"))
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for rejected in lake.read_batches(QUARANTINE, ["game", "dataset", "reason"]):
+        rules = rejected.assign(reason=rejected.reason.str.replace('": .*$', '"', regex=True))
+        counts.update(rules.value_counts().to_dict())
     return [
         f"{count:,} quarantined from {game} dataset {dataset}: {reason}."
-        for game, dataset, reason, count in counts.take(MAX_NOTES_OF_A_KIND)
+        for (game, dataset, reason), count in counts.most_common(MAX_NOTES_OF_A_KIND)
     ]
 
 

@@ -3,13 +3,12 @@
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import functions as F
 
 from matchlake.dota import tables as dota_tables
 from matchlake.dota.tables import EMBEDDINGS
 from matchlake.dota.training.metrics import TASKS, WIN_TITLES
 from matchlake.hearthstone import tables as hearthstone_tables
-from matchlake.hearthstone.tables import CURVES, IMPORTANCES, PREDICTIONS, SNAPSHOTS, STUDY
+from matchlake.hearthstone.tables import CURVES, ID, IMPORTANCES, PREDICTIONS, SNAPSHOTS, STUDY
 from matchlake.lake.errors import UsageError
 from matchlake.lake.lake import Lake
 from matchlake.lake.models.registry import METRICS
@@ -17,6 +16,8 @@ from matchlake.lake.tables.schema import Table
 from matchlake.report import charts
 
 FEATURES_SHOWN = 20
+GAMES_COMPARED = 200
+ROWS_LOOKED_UP = 8000
 # Both players of a game may have recorded it.
 RECORDING = ["dataset", "game_id", "went_first"]
 
@@ -44,10 +45,12 @@ def win_model(lake: Lake, model_id: str) -> dict[str, Any]:
 
 
 def game(lake: Lake, model_id: str, game_id: str | None) -> dict[str, Any] | None:
-    """The named game, or else the scored one whose probability ranged widest."""
-    steps = _steps_of_widest_game(lake, model_id, game_id) if lake.count(SNAPSHOTS, not_null="game_step") else []
-    if steps:
-        in_order = pd.DataFrame(steps).sort_values("game_step", ignore_index=True)
+    """The named game, or else the one among some scored games whose probability ranged widest."""
+    steps = _scored_steps(lake, model_id, game_id)
+    if len(steps):
+        by_recording = steps.groupby(RECORDING, dropna=False).win_probability
+        widest = by_recording.ngroup()[by_recording.transform("std").fillna(0).idxmax()]
+        in_order = steps[by_recording.ngroup() == widest].sort_values("game_step", ignore_index=True)
         return in_order.iloc[0].to_dict() | {"chart": charts.game(in_order)}
     if game_id:
         raise UsageError(f"the current model has scored no game {game_id!r}; game ids are in hearthstone.snapshots")
@@ -80,15 +83,30 @@ def draft_model(lake: Lake, model_id: str) -> dict[str, Any]:
     }
 
 
-def _steps_of_widest_game(lake: Lake, model_id: str, game_id: str | None) -> list[dict[str, Any]]:
-    snapshots = lake.scan(SNAPSHOTS).where("game_step IS NOT NULL AND game_id IS NOT NULL")
-    if game_id:
-        snapshots = snapshots.where(F.col("game_id") == game_id)
-    scored = snapshots.join(lake.scan(PREDICTIONS, model_id=model_id), SNAPSHOTS.key, "inner")
-    steps = F.collect_list(F.struct("game_step", "turn", "decision", "win_probability")).alias("steps")
-    games = scored.groupBy(*RECORDING).agg(F.stddev("win_probability").alias("spread"), steps)
-    widest = games.orderBy(F.desc("spread"), *RECORDING).limit(1).select(*RECORDING, F.inline("steps"))
-    return [row.asDict() for row in widest.collect()]
+def _scored_steps(lake: Lake, model_id: str, game_id: str | None) -> pd.DataFrame:
+    """The decisions of the named game, or of some scored ones, with the model's predictions. It takes no JVM."""
+    scored = sorted(lake.open(PREDICTIONS).datasets())
+    datasets = [name for name in scored if lake.count(SNAPSHOTS, not_null="game_step", dataset=name)]
+    if not datasets:
+        return pd.DataFrame()
+    game_ids = [game_id] if game_id else _some_scored_games(lake, model_id, datasets)
+    columns = [*RECORDING, ID, "game_step", "turn", "decision"]
+    steps = lake.read_arrow(SNAPSHOTS, columns, dataset=datasets, game_id=game_ids).to_pandas()
+    steps = steps.dropna(subset="game_step").sort_values([*RECORDING, ID])
+    if steps.empty:
+        return steps
+    of_steps = {"dataset": datasets, "model_id": model_id, ID: steps[ID].tolist()}
+    return steps.merge(lake.read_arrow(PREDICTIONS, [*SNAPSHOTS.key, "win_probability"], **of_steps).to_pandas())
+
+
+def _some_scored_games(lake: Lake, model_id: str, datasets: list[str]) -> list[str]:
+    for dataset in datasets:
+        for scored in lake.read_batches(PREDICTIONS, [ID], dataset=dataset, model_id=model_id):
+            ids = scored[ID].head(ROWS_LOOKED_UP).tolist()
+            steps = lake.read_arrow(SNAPSHOTS, ["game_id", "game_step"], dataset=dataset, gamestate_id=ids).drop_null()
+            if len(steps):
+                return sorted(steps["game_id"].unique().to_pylist())[:GAMES_COMPARED]
+    return []
 
 
 def _measured(lake: Lake, table: Table, model_id: str) -> pd.DataFrame:

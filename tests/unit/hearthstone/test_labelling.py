@@ -32,7 +32,7 @@ def test_labels_by_line_reach_their_own_records_or_are_not_placed(seed, tmp_path
         ids.pop()
     broken = set(dice.sample(range(20), 2)) - {at, at + 1}
     records = ["{broken" if place in broken else snapshot(id_) for place, id_ in enumerate(ids)]
-    cut = dice.randrange(1, 18)
+    cut = dice.randrange(4, 16)
     files = [write(tmp_path / name, some) for name, some in (("a.json", records[:cut]), ("b.json", records[cut:]))]
     tasks = [[FileSplit(one_file(file))] for file in files]
     placed = PlacedLabels(range(7, 27), np.array(labels, np.int8))

@@ -209,7 +209,7 @@ LIGHTGBM = "import lightgbm\n@api.member\ndef mine(): return lightgbm.LGBMClassi
 def test_a_classifier_is_stored_without_a_pickle_and_served_with_its_importances(member, examples, text):
     (matrix, labels), learner = examples, own_members.learner(member(text))
     fit, again = (learner.fit(matrix[:400].copy(), labels[:400], {}, 7) for _ in range(2))
-    served = MemberSpec("mine", learner, {}).to_member([fit])
+    served = MemberSpec("mine", learner, {}).to_member(fit)
     assert roc_auc_score(labels[400:], served.matrix_logits(matrix[400:])) > 0.75
     assert fit.importance.argmax() == 2
     assert np.array_equal(fit.importance, again.importance)

@@ -92,3 +92,18 @@ def test_classes_are_archived_only_by_a_java_that_can_and_where_there_is_a_cache
     assert java.class_archive_options(25, may_write=False) == [shared]
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "matchlake/spark-classes.jsa"))
     assert java.class_archive_options(25, may_write=True) == []
+
+
+@pytest.mark.parametrize(
+    ("master", "settings", "mebibytes"),
+    [
+        ("spark://a:7077", {}, 1024),
+        ("spark://a:7077", {"memory": "4GB", "memoryOverhead": "512"}, 4608),
+        ("yarn", {"memory": "2g"}, 384),
+        ("yarn", {"memory": "10g"}, 1024),
+        ("k8s://a", {"memory": "8g", "memoryOverhead": "2g", "pyspark.memory": "1048576k"}, 3072),
+    ],
+)
+def test_a_containers_heap_is_not_counted_as_memory_for_python(master, settings, mebibytes):
+    given = {f"spark.executor.{name}": value for name, value in settings.items()}
+    assert cluster.memory_beside_the_heap(master, given) == mebibytes * 2**20

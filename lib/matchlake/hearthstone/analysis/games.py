@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 from matchlake.hearthstone.classes import NAMES_BY_HERO
 from matchlake.hearthstone.features.extraction import SIDES
 from matchlake.hearthstone.tables import ACTIONS, GAME_LOGS, GAMES, SNAPSHOTS
+from matchlake.lake.derived import rollup
 from matchlake.lake.derived.rollup import Rollup
 from matchlake.lake.lake import Lake
 
@@ -64,10 +65,13 @@ def has_games(lake: Lake, dataset: str) -> bool:
 
 
 def has_actions(lake: Lake, dataset: str) -> bool:
-    # The log's statistics answer the first two counts, and only the last reads a column.
     if has_logs(lake, dataset):
         return True
-    return all(lake.count(SNAPSHOTS, name, dataset=dataset) for name in ("game_id", "action_taken"))
+    if not lake.count(SNAPSHOTS, "game_id", dataset=dataset):
+        return False
+    # The log's statistics lack this column, so the driver reads it. For a large dataset, the executors find out.
+    is_large = lake.count(SNAPSHOTS, dataset=dataset) >= rollup.LARGE_SOURCE_ROWS
+    return is_large or lake.count(SNAPSHOTS, "action_taken", dataset=dataset) > 0
 
 
 GAMES_ROLLUP = Rollup(GAMES, (SNAPSHOTS, GAME_LOGS), games, has_games, is_by_key=True)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
@@ -35,8 +36,9 @@ def profile_of_datasets(
         return profile_of(lake, lake.scan(FEATURES, addresses=True, dataset=list(datasets)), rows, known, own_features)
 
     (dataset,) = datasets
-    file, files = folder_of(lake, dataset) / "profile.parquet", stored.files_in({"dataset": dataset})
-    basis = {"table": stored.id, "sampling_interval": sampling_interval(rows)}
+    file = folder_of(lake, dataset) / ("as-reference.parquet" if known is None else "as-checked.parquet")
+    files = stored.files_in({"dataset": dataset})
+    basis = {"matchlake": version("matchlake"), "table": stored.id, "sampling_interval": sampling_interval(rows)}
     kept = _read(file, basis, known)
     added = None if kept is None else _files_added(stored, dataset, kept.attrs["version"])
     if kept is None or added is None:
@@ -59,11 +61,8 @@ def _read(file: Location, basis: dict[str, Any], known: Collection[str] | None) 
     """None unless it was counted as it would be now. Its count of affected rows depends on which cards were unseen."""
     with suppress(FileNotFoundError, pa.ArrowInvalid):
         kept = pd.read_parquet(pa.BufferReader(file.read()))
-        if basis.items() <= kept.attrs.items():
-            if known is None:
-                return kept[kept.kind != "affected"]
-            if kept.attrs["unseen"] == _unseen(kept, known):
-                return kept
+        if basis.items() <= kept.attrs.items() and kept.attrs["unseen"] == _unseen(kept, known):
+            return kept
     return None
 
 
@@ -71,9 +70,9 @@ def _unseen(profile: Profile, known: Collection[str] | None) -> list[str] | None
     return None if known is None else sorted(items(profile).difference(known))
 
 
-def _files_added(stored: TableVersion, dataset: str, version: int) -> list[DataFile] | None:
+def _files_added(stored: TableVersion, dataset: str, since: int) -> list[DataFile] | None:
     """None if more than that may have happened to the dataset."""
-    changes = changes_since(stored, version)
+    changes = changes_since(stored, since)
     if not changes.is_known or any(file.partition["dataset"] == dataset for file in changes.removed_files):
         return None
     return changes.added_to(dataset)
@@ -85,7 +84,7 @@ def _sum(*profiles: Profile) -> Profile:
 
 def _count_continued_games(lake: Lake, stored: TableVersion, files: list[DataFile], added: list[DataFile]) -> int:
     """The games that have rows in the added files and in earlier ones, which both profiles count."""
-    if all(file.null_counts.get("game_id") == file.rows for file in added):
+    if not any(file.may_have("game_id") for file in added):
         return 0
     paths = {file.path for file in added}
     earlier = [file for file in files if file.path not in paths]

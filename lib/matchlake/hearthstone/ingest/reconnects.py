@@ -1,5 +1,6 @@
 """Joins the parts of a game that lie in different logs, as when the client crashed and was started again."""
 
+import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
@@ -11,11 +12,12 @@ COLUMNS = ["game_id", "game_step", "decision"]
 
 def join_parts(batch: Batch) -> None:
     """Give all stored snapshots of such a game the id of its first part, one series of steps, and its result."""
-    if all(file.null_counts["game_key"] == file.rows for file in batch.tally.row_files):
+    if not any(file.may_have("game_key") for file in batch.tally.row_files):
         return
     lake = batch.lake
     snapshots = lake.scan(SNAPSHOTS, dataset=batch.dataset).where("game_key IS NOT NULL")
-    of_batch = snapshots.where(F.col("source").isin(list(batch.tally.records))).select("game_key").distinct()
+    sources = F.broadcast(lake.to_spark(pa.table({"source": list(batch.tally.records)})))
+    of_batch = snapshots.join(sources, "source", "left_semi").select("game_key").distinct()
     snapshots = snapshots.join(batch.broadcast_if_small(of_batch), "game_key", "left_semi")
     split_games = snapshots.groupBy("game_key").agg(F.countDistinct("game_id").alias("parts")).where("parts > 1")
     rows = snapshots.join(split_games, "game_key", "left_semi")

@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 from matchlake.hearthstone.training.learners import CARD_NETWORK, LIGHTGBM, LOGISTIC
 from matchlake.hearthstone.training.recipe_files import Blend, TwoLayers
 from matchlake.hearthstone.training.recipes import Recipe
+from matchlake.hearthstone.training.sample import TASK_BYTES
 from matchlake.lake.spark import cluster
 
 # A recipe states its rows for this many slots.
@@ -17,12 +18,12 @@ SCALING_OUT = (LIGHTGBM, LOGISTIC, CARD_NETWORK)
 
 
 def count_slots(spark: SparkSession, recipe: Recipe, population: int) -> int:
-    """The slots, as far as the rows give them work."""
+    """The slots, as far as the rows give them work and they have the memory for it."""
     members = recipe.file.members.values() if recipe.is_blend else ()
     fewest_rows = min([recipe.file.sample_rows, *(member.rows or population for member in members)])
     if population <= fewest_rows:
         return BASE_SLOTS
-    return cluster.capacity(spark, wanted=math.ceil(BASE_SLOTS * population / fewest_rows)).slots
+    return cluster.slots_with_memory(spark, math.ceil(BASE_SLOTS * population / fewest_rows), TASK_BYTES)
 
 
 def sized(recipe: Recipe, max_rows: int | None, slots: int) -> Blend | TwoLayers:

@@ -11,6 +11,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import batched
 from types import ModuleType
 
 import numpy as np
@@ -23,7 +24,7 @@ from matchlake.hearthstone.training.batches import LabelledBatch
 from matchlake.hearthstone.training.blending import log_losses
 from matchlake.hearthstone.training.fitting import Job, MemberSpec
 from matchlake.hearthstone.training.learners import mean_weights
-from matchlake.hearthstone.training.sample import Sample, Subset
+from matchlake.hearthstone.training.sample import TASK_BYTES, Sample, Subset
 from matchlake.hearthstone.training.settings import Settings
 from matchlake.lake.models.registry import pack
 from matchlake.lake.spark import cluster
@@ -56,7 +57,7 @@ def job(
     shards = subset.shards(math.ceil(rows / SHARD_ROWS))
     slots = 1
     if rows >= MIN_ROWS_TO_SHARE_OUT:
-        slots = cluster.capacity(sample.batches.sparkSession, wanted=len(folds) * len(shards)).slots
+        slots = cluster.slots_with_memory(sample.batches.sparkSession, len(folds) * len(shards), TASK_BYTES)
     given_steps = spec.parameters.get("steps")
     step_counts = [given_steps] if given_steps else _step_counts(rows // len(shards), sample.population)
     lengths = [Hyperparameters(**spec.parameters | {"steps": steps}) for steps in step_counts]
@@ -98,7 +99,10 @@ def _train_on_shards(
             own = card_network.select_networks(start, group[0], len(group))
             train = partial(_train, start=own, encoder=sample.encoder, hyperparameters=gentler, seed=seed + number)
             tasks.append((shard, partial(train, folds=group)))
-    results = iter(sample.run_tasks(tasks))
+    # Spark starts a task on every slot. Where memory would not hold those, they go in waves.
+    is_short_of_memory = slots < cluster.capacity(sample.batches.sparkSession, wanted=len(tasks)).slots
+    waves = batched(tasks, slots if is_short_of_memory else len(tasks), strict=False)
+    results = (result for wave in waves for result in sample.run_tasks(wave))
     return mean_weights([card_network.join_networks([next(results) for _ in groups]) for _ in shards])
 
 

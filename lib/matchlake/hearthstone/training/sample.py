@@ -25,6 +25,8 @@ from matchlake.lake.spark.session import temporary_defaults
 GAME_BATCH_ROWS = 50_000
 # A row of the sample is megabytes. Spark would hand Python 10,000 at a time, in one buffer.
 FEW_ROWS_AT_A_TIME = {"spark.sql.execution.arrow.maxRecordsPerBatch": "2"}
+# About what the largest task holds.
+TASK_BYTES = 2 * 2**30
 RESULT = "result binary"
 # A function, and the rows that it is to be given.
 type Task[Result] = tuple["Subset", Callable[[LabelledBatch], Result]]

@@ -50,6 +50,8 @@ FOLDS = range(len(FOLD_SHARES))
 # The most rows that one task fits. A regression on more is the mean of its shards; LightGBM takes all the executors.
 LOGISTIC_SHARD_ROWS = 100_000
 LIGHTGBM_TASK_ROWS = 400_000
+# A few hundred coefficients learn nothing from more.
+MAX_LOGISTIC_ROWS = 1_000_000
 MAX_LEARNING_RATE = 0.3
 # A member's fits, by the fold that each leaves out. The one to ship is under None.
 type Fits = dict[int | None, Member]
@@ -131,9 +133,9 @@ class _Stack:
             return card_network_folds.job(sample, spec, subset, self.folds, self.settings)
         if learner == LIGHTGBM:
             return self._lightgbm_job(spec, sample.size(subset))
-        log.info("Fitting %s on about %s rows", name, f"{sample.size(subset):,}")
+        log.info("Fitting %s", name)
         if learner == LOGISTIC:
-            return self._logistic_job(name, member.rows)
+            return self._logistic_job(name, min(member.rows, MAX_LOGISTIC_ROWS))
         return Job.of_each({fold: self._in_one_task(spec, fold, member.rows) for fold in [*self.folds, None]})
 
     def _logistic_job(self, name: str, rows: int) -> Job[Fits]:

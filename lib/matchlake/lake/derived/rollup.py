@@ -7,6 +7,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from matchlake.lake.derived.changes import UNCHANGED, UNKNOWN, Changes, changes_since
 from matchlake.lake.derived.comparison import with_datasets_replaced
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 # From a smaller source, a dataset's rows are as quickly computed anew.
-MIN_ROWS_TO_ADD_BY_KEY = 200_000
+LARGE_SOURCE_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def _rows_to_add(
     lake: "Lake", rollup: Rollup, dataset: str, versions: list[TableVersion], changes: list[Changes]
 ) -> DataFrame | None:
     """The rows that the dataset has gained; None if a stored row may have changed, or that is too dear to rule out."""
-    is_large = rollup.is_by_key and lake.count(rollup.sources[0], dataset=dataset) >= MIN_ROWS_TO_ADD_BY_KEY
+    is_large = rollup.is_by_key and lake.count(rollup.sources[0], dataset=dataset) >= LARGE_SOURCE_ROWS
     if not (rollup.is_row_wise or is_large) or changes[-1] != UNCHANGED:
         return None
     sources = list(zip(versions[:-1], changes[:-1], strict=True))
@@ -126,10 +127,15 @@ def _rows_to_add(
     if rollup.is_row_wise:
         return rollup.compute(*added)
     key = rollup.target.key
-    keys = reduce(DataFrame.union, [rows.select(*key) for rows in added])
-    if reader.scan(lake.spark, versions[-1], {"dataset": dataset}).join(keys, key, "left_semi").count():
+    keys = reduce(DataFrame.union, [rows.select(*key) for rows in added]).alias("added")
+
+    def with_added_keys(rows: DataFrame) -> DataFrame:
+        is_same = [F.col(f"rows.{name}").eqNullSafe(F.col(f"added.{name}")) for name in key]
+        return rows.alias("rows").join(keys, is_same, "left_semi")
+
+    if with_added_keys(reader.scan(lake.spark, versions[-1], {"dataset": dataset})).count():
         return None
-    others = [lake.scan(source, dataset=dataset).join(keys, key, "left_semi") for source in rollup.sources[1:]]
+    others = [with_added_keys(lake.scan(source, dataset=dataset)) for source in rollup.sources[1:]]
     return rollup.compute(added[0], *others)
 
 

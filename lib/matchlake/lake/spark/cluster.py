@@ -6,7 +6,7 @@ import socket
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -57,12 +57,33 @@ def capacity(spark: SparkSession, wanted: int) -> Capacity:
 
 
 def executor_memory(spark: SparkSession) -> int:
-    """The bytes that each executor was given."""
-    context = spark.sparkContext
-    role = "driver" if is_local(str(context.master)) else "executor"
-    size = context.getConf().get(f"spark.{role}.memory", "1g").strip().lower().removesuffix("b")
-    unit = size.lstrip("0123456789") or "m"
-    return int(size.removesuffix(unit)) * 1024 ** " kmgtp".index(unit)
+    """The bytes that Python and native libraries may use on each executor."""
+    return memory_beside_the_heap(str(spark.sparkContext.master), dict(spark.sparkContext.getConf().getAll()))
+
+
+def memory_beside_the_heap(master: str, settings: Mapping[str, str]) -> int:
+    """A container's limit leaves only the overhead. Where there is none, the heap's size hints at the host's."""
+    if is_local(master):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    heap, overhead, python = (
+        in_bytes(settings.get(f"spark.executor.{name}", default))
+        for name, default in (("memory", "1g"), ("memoryOverhead", "0"), ("pyspark.memory", "0"))
+    )
+    if master.startswith(("yarn", "k8s")):
+        return (overhead or max(heap // 10, in_bytes("384m"))) + python  # Spark's default.
+    return heap + overhead + python
+
+
+def in_bytes(size: str) -> int:
+    """A size as Spark's settings give it, such as `4g`. Without a unit it is in MiB."""
+    number, unit = re.findall(r"(\d+)\s*([bkmgtp]?)", size.lower())[0]
+    return int(number) * 1024 ** "bkmgtp".index(unit or "m")
+
+
+def slots_with_memory(spark: SparkSession, wanted: int, task_bytes: int) -> int:
+    """How many tasks of this size can run at once, up to `wanted`. Every executor is taken to hold one."""
+    found = capacity(spark, wanted)
+    return min(found.slots, found.executors * max(executor_memory(spark) // task_bytes, 1))
 
 
 def peak_overlap(spans: Sequence[tuple[float, float]]) -> int:

@@ -37,6 +37,10 @@ class DataFile:
     # When it was committed, in milliseconds since 1970.
     modified: int = 0
 
+    def may_have(self, column: str) -> bool:
+        """Whether any row may have a value in it."""
+        return self.rows is None or self.null_counts.get(column) != self.rows
+
     def as_add_action(self) -> AddAction:
         statistics = {
             "numRecords": self.rows,

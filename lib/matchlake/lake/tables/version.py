@@ -63,10 +63,10 @@ class TableVersion:
         """It tells this table from another that has taken its place."""
         return str(self.delta.metadata().id) if self.delta else None
 
-    def is_newest(self) -> bool:
-        """Whether its commit is still there, and has no successor. That takes no listing."""
+    def written_at_if_newest(self) -> int | None:
+        """When its commit was written; None once that is gone, or has a successor. It takes no listing."""
         own, following = (self.folder / f"_delta_log/{number:020}.json" for number in (self.number, self.number + 1))
-        return self.exists and own.exists() and not following.exists()
+        return own.info().mtime_ns if self.exists and not following.exists() else None
 
     @cached_property
     def schema(self) -> deltalake.Schema:
