@@ -14,6 +14,7 @@ from pathlib import Path
 
 from matchlake.command import cli
 from matchlake.lake.location import Location
+from matchlake.lake.tables import writer
 from matchlake.lake.tables.writer import TableWriter
 
 
@@ -42,8 +43,9 @@ def die_when_spark_writes(table):
 if __name__ == "__main__":
     POINT = sys.argv.pop(1)
     if POINT.startswith("spark:"):
+        writer.MAX_BYTES_MERGED_ON_DRIVER = 0
         threading.Thread(target=die_when_spark_writes, args=[POINT.removeprefix("spark:")], daemon=True).start()
     for method in ("_create_with", "_commit"):
-        setattr(TableWriter, method, guarded(getattr(TableWriter, method), lambda writer, *_: writer.table.name))
+        setattr(TableWriter, method, guarded(getattr(TableWriter, method), lambda own, *_: own.table.name))
     Location.write = guarded(Location.write, lambda location, _: location.name)
     cli.main()

@@ -11,7 +11,8 @@ from matchlake.lake.spark import session
 @pytest.fixture(scope="session")
 def spark():
     # On a few rows, generating code for a query takes longer than running it. The cluster tests keep the defaults.
-    return session.start(defaults={"spark.sql.codegen.wholeStage": "false", "spark.sql.shuffle.partitions": "2"})
+    interpreted = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
+    return session.start(defaults=interpreted | {"spark.sql.shuffle.partitions": "2"})
 
 
 @pytest.fixture

@@ -186,6 +186,7 @@ def test_a_lease_that_is_lost_while_spark_writes_stops_the_commit(lake, monkeypa
         yield from batches
 
     monkeypatch.setattr(runs, "acquire", lease_on)
+    monkeypatch.setattr(TableWriter, "_on_driver", lambda *_: None)
     models = Table("ops.models")
     with pytest.raises(MatchlakeError, match="lapsed"), writing(lake, "test"):  # noqa: PT012
         lake.writer(models).append([{"model_id": "a"}])

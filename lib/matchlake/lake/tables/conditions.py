@@ -30,13 +30,14 @@ def standard_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def as_sql(equal: Mapping[str, Any], quote: Callable[[str], str] = standard_text) -> str:
+def as_sql(equal: Mapping[str, Any], quote: Callable[[str], str] = standard_text, alias: str = "") -> str:
     """The condition as SQL. Values are text, whole numbers or booleans; `quote` makes a literal of a text."""
     tests = []
     for name, value in equal.items():
+        column = f"{alias}.`{name}`" if alias else f"`{name}`"
         if isinstance(value, Between):
-            tests.append(f"`{name}` >= {value.low:d} AND `{name}` <= {value.high:d}")
+            tests.append(f"{column} >= {value.low:d} AND {column} <= {value.high:d}")
             continue
         literals = [quote(item) if isinstance(item, str) else str(item) for item in allowed_values(value)]
-        tests.append(f"`{name}` IN ({', '.join(literals)})" if literals else "false")
+        tests.append(f"{column} IN ({', '.join(literals)})" if literals else "false")
     return " AND ".join(tests) or "true"

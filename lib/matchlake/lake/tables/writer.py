@@ -1,34 +1,35 @@
 """The one writer of tables.
 
 A plain table is written without the JVM: Python writes the Parquet files, and delta-rs commits them. Any other table,
-and any MERGE of rows that are on the executors, goes through Spark's Delta. Columns that the user has added keep their
+and any large MERGE, goes through Spark's Delta. Columns that the user has added keep their
 values in the rows that stay.
 """
 
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
-from delta.tables import DeltaMergeBuilder
 from delta.tables import DeltaTable as SparkDeltaTable
 from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import create_table_with_add_actions
 from pyspark.sql import DataFrame, DataFrameWriter
-from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
 from matchlake.lake.errors import MatchlakeError, WriteForbidden, describe
-from matchlake.lake.spark.frames import matching, spark_schema, sql_text
+from matchlake.lake.spark.frames import collect_arrow, matching, spark_schema, sql_text
 from matchlake.lake.spark.guard import only_while
 from matchlake.lake.spark.session import temporary_defaults
 from matchlake.lake.tables import reader
 from matchlake.lake.tables.batches import write_on_executors
 from matchlake.lake.tables.conditions import as_sql
 from matchlake.lake.tables.files import DataFile, FileWriter, by_partition, conform
+from matchlake.lake.tables.merges import Merge, incoming, key_ranges, same, same_or_null
 from matchlake.lake.tables.schema import Table
 from matchlake.lake.tables.version import SMALL_FILE_BYTES, Access, TableVersion
 
@@ -42,6 +43,7 @@ type SmallRows = pd.DataFrame | Sequence[Mapping[str, Any]]
 ATTEMPTS = 3
 TABLE_PROPERTIES = {"delta.checkpointInterval": "50"}
 MAX_BYTES_MERGED_ON_DRIVER = 4 * SMALL_FILE_BYTES
+MAX_ROWS_MERGED_ON_DRIVER = 20_000
 SNAPPY = WriterProperties(compression="SNAPPY")
 OPTIMIZE_SETTINGS = {
     # Delta's default would rewrite every file below 1 GB, each time.
@@ -123,11 +125,9 @@ class TableWriter:
             )
 
         def by_spark(stored: TableVersion) -> None:
-            values = _incoming(self.table.columns)
-            merge = self._spark_merge(rows, stored, {"dataset": dataset}, _equal_or_null(self.table.key))
-            merge = merge.whenMatchedUpdate(f"NOT ({_equal_or_null(self.table.columns)})", values)
-            merge = merge.whenNotMatchedInsert(values=values)
-            merge.whenNotMatchedBySourceDelete(matching({"stored.dataset": dataset})).execute()
+            values, differs = incoming(self.table.columns), f"NOT ({same_or_null(self.table.columns)})"
+            merge = Merge(same_or_null(self.table.key), {"dataset": dataset}, values, differs, insert=values)
+            merge.by_spark(self._spark_table(), self._in_stored_types(rows, stored), deletes_the_rest=True)
 
         stored = self._prepare(self._open())
         has_users_columns = len(stored.arrow_schema) > len(self.table.columns)
@@ -135,33 +135,19 @@ class TableWriter:
 
     def upsert(self, rows: DataFrame | SmallRows, **partition: Any) -> None:
         """Add rows, or update those with the same key. `partition` tells where the stored ones can be."""
-        values = _incoming(self.table.columns)
-        new: Any = rows if isinstance(rows, DataFrame) else self._as_arrow(rows)
-
-        def directly(delta: DeltaTable) -> None:
-            merge = delta.merge(new, self._same_key(), "incoming", "stored", commit_properties=self._run_id())
-            merge.when_matched_update(values).when_not_matched_insert(values).execute()
-
-        def by_spark(stored: TableVersion) -> None:
-            incoming = new if isinstance(new, DataFrame) else self._lake.to_spark(new)
-            merge = self._spark_merge(incoming, stored, partition)
-            merge.whenMatchedUpdate(set=values).whenNotMatchedInsert(values=values).execute()
-
-        stored = self._prepare(self._open())
-        if isinstance(new, DataFrame):
-            self._commit(stored, by_spark)
-        elif len(new):
-            self._commit(stored, by_spark, directly)
+        values = incoming(self.table.columns)
+        new = rows if isinstance(rows, DataFrame) else self._as_arrow(rows)
+        self._merge(self._prepare(self._open()), new, Merge(same(self.table.key), partition, values, insert=values))
 
     def fill(self, rows: DataFrame, columns: Sequence[str], insert_new: bool = False, **partition: Any) -> None:
         """Give these columns a value in the stored rows that have none, from the rows with the same key."""
         has_gap = " OR ".join(f"(stored.`{name}` IS NULL AND incoming.`{name}` IS NOT NULL)" for name in columns)
         filled: dict[str, Any] = {f"`{name}`": f"coalesce(stored.`{name}`, incoming.`{name}`)" for name in columns}
-        self._merge(rows, has_gap, filled, insert_new, partition)
+        self._update(rows, filled, has_gap, insert_new, partition)
 
     def update(self, rows: DataFrame, columns: Sequence[str], insert_new: bool = False, **partition: Any) -> None:
         """Overwrite these columns in the stored rows, from the rows with the same key."""
-        self._merge(rows, None, _incoming(columns), insert_new, partition)
+        self._update(rows, incoming(columns), None, insert_new, partition)
 
     def correcting(self) -> "TableWriter":
         """A writer whose commits count as edits, as a user's do: what was derived from those rows is computed again."""
@@ -187,11 +173,11 @@ class TableWriter:
 
     def delete_keys(self, keys: DataFrame, **partition: Any) -> None:
         """Delete the rows that have one of these keys."""
-        self._delete_matched(keys, self._same_key(), partition)
+        self._merge(self._open(), keys.select(*self.table.key), Merge(same(self.table.key), partition))
 
     def delete_rows(self, rows: DataFrame, **partition: Any) -> None:
         """Delete the rows that equal one of these in every column, nulls included."""
-        self._delete_matched(rows, _equal_or_null(self.table.columns), partition)
+        self._merge(self._open(), rows, Merge(same_or_null(self.table.columns), partition))
 
     def optimize(self) -> None:
         """Merge small files. Spark takes seconds for any table, so the driver does it where they hold little."""
@@ -227,22 +213,36 @@ class TableWriter:
             return write_on_executors(rows.selectExpr(*self._own_columns(rows)), write)
         return write([self._as_arrow(rows)])
 
-    def _merge(
-        self, rows: DataFrame, when: str | None, values: dict[str, Any], insert_new: bool, partition: Mapping[str, Any]
+    def _update(
+        self, rows: DataFrame, values: dict[str, Any], when: str | None, insert_new: bool, partition: Mapping[str, Any]
     ) -> None:
+        insert = incoming(self.table.columns) if insert_new else {}
+        self._merge(self._prepare(self._open()), rows, Merge(same(self.table.key), partition, values, when, insert))
+
+    def _merge(self, stored: TableVersion, rows: DataFrame | pa.Table, merge: Merge) -> None:
+        """The driver does it if the incoming rows are few, and the files that they may be in are small."""
+
         def by_spark(stored: TableVersion) -> None:
-            merge = self._spark_merge(rows, stored, partition).whenMatchedUpdate(when, values)
-            if insert_new:
-                merge = merge.whenNotMatchedInsert(values=_incoming(self.table.columns))
-            merge.execute()
+            frame = rows if isinstance(rows, DataFrame) else self._lake.to_spark(rows)
+            merge.by_spark(self._spark_table(), self._in_stored_types(frame, stored))
 
-        self._commit(self._prepare(self._open()), by_spark)
+        few = self._on_driver(rows, stored) if isinstance(rows, DataFrame) else rows
+        if few is None:
+            self._commit(stored, by_spark)
+        elif len(few):
+            narrow = replace(merge, within={**merge.within, **key_ranges(few, self.table.numeric_key)})
+            is_little = sum(file.size for file in stored.files_in(narrow.within)) <= MAX_BYTES_MERGED_ON_DRIVER
+            directly = partial(narrow.directly, rows=few, properties=self._run_id())
+            self._commit(stored, by_spark, directly if is_little or few is rows else None)
 
-    def _delete_matched(self, rows: DataFrame, on: str, partition: Mapping[str, Any]) -> None:
-        def by_spark(stored: TableVersion) -> None:
-            self._spark_merge(rows, stored, partition, on).whenMatchedDelete().execute()
-
-        self._commit(self._open(), by_spark)
+    def _on_driver(self, rows: DataFrame, stored: TableVersion) -> pa.Table | None:
+        """The rows in the stored table's types; None if they are many, or only Spark may write them."""
+        if not stored.is_plain("rewrite"):
+            return None
+        few = collect_arrow(rows.selectExpr(*self._own_columns(rows)).limit(MAX_ROWS_MERGED_ON_DRIVER + 1))
+        if len(few) > MAX_ROWS_MERGED_ON_DRIVER:
+            return None
+        return conform(few, pa.schema([stored.arrow_schema.field(name) for name in few.column_names]))
 
     def _open(self) -> TableVersion:
         return self._lake.open_to_write(self.table)
@@ -322,22 +322,11 @@ class TableWriter:
         """Puts the run's id into the table's history."""
         return CommitProperties({"userMetadata": self._commit_note})
 
-    def _same_key(self) -> str:
-        return " AND ".join(f"stored.`{name}` = incoming.`{name}`" for name in self.table.key)
-
     def _spark_table(self) -> SparkDeltaTable:
         return SparkDeltaTable.forPath(self._lake.spark, self._folder.spark_uri)
 
     def _spark_writer(self, rows: DataFrame, stored: TableVersion) -> DataFrameWriter:
         return self._in_stored_types(rows, stored).write.format("delta")
-
-    def _spark_merge(
-        self, rows: DataFrame, stored: TableVersion, partition: Mapping[str, Any], on: str | None = None
-    ) -> DeltaMergeBuilder:
-        # Without its partitions spelt out, a MERGE reads the whole table and conflicts with every other writer.
-        in_partition = matching({f"stored.{name}": value for name, value in partition.items()})
-        incoming = self._in_stored_types(rows, stored).alias("incoming")
-        return self._spark_table().alias("stored").merge(incoming, F.expr(on or self._same_key()) & in_partition)
 
     def _in_stored_types(self, rows: DataFrame, stored: TableVersion) -> DataFrame:
         """The user may have added a field to a struct."""
@@ -354,12 +343,3 @@ class TableWriter:
             return pa.Table.from_pylist(list(rows), self.table.arrow)
         columns = {name: pa.array(rows[name], from_pandas=True) for name in self.table.columns if name in rows}
         return conform(pa.table(columns), self.table.arrow)
-
-
-def _incoming(columns: Sequence[str]) -> dict[str, Any]:
-    """A MERGE's assignments that take these columns from the incoming row."""
-    return {f"`{name}`": f"incoming.`{name}`" for name in columns}
-
-
-def _equal_or_null(columns: Sequence[str]) -> str:
-    return " AND ".join(f"stored.`{name}` <=> incoming.`{name}`" for name in columns)
