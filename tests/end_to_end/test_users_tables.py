@@ -15,6 +15,7 @@ from matchlake.lake.errors import DataRefused, MatchlakeError
 from matchlake.lake.runs import writing
 from matchlake.lake.tables.schema import Table
 from matchlake.lake.tables.version import TableVersion
+from matchlake.lake.tables.writer import TableWriter
 
 pytestmark = pytest.mark.slow
 SNAPSHOTS, FEATURES, PREDICTIONS = "hearthstone.snapshots", "hearthstone.features", "hearthstone.predictions"
