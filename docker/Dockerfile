@@ -1,7 +1,6 @@
 # From the project's root: docker build --platform linux/amd64 -f docker/Dockerfile -t matchlake .
 FROM mambaorg/micromamba:2.3.2 AS store
-# The releases that are left out may spin on a core while idle.
-RUN micromamba create --yes --prefix /tmp/store --channel conda-forge "seaweedfs<4.12|>4.20"
+RUN micromamba create --yes --prefix /tmp/store --channel conda-forge seaweedfs
 
 # Python 3.13 and Java 17 give Spark 3.5, on which SynapseML trains across the workers.
 FROM python:3.13-slim-bookworm

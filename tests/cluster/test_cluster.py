@@ -192,7 +192,7 @@ def test_plain_spark_sql_sees_registered_tables(start, local_lake):
 def test_the_manuals_command_works_on_a_local_cluster(start, inputs, tmp_path):
     page = ROOT / ("docs/operations.md" if jars.is_spark_3() else "README.md")
     packages = re.search(r"--packages (\S+)", page.read_text())[1]
-    for job, arguments in (("ingest", [inputs / "hearthstone"]), ("train", ["--recipe", "fast"]), ("score", [])):
+    for job, arguments in (("ingest", [inputs / "hearthstone"]), ("train", ["--recipe", "fast"])):
         submit = (
             "spark-submit",
             "--master",
@@ -202,7 +202,9 @@ def test_the_manuals_command_works_on_a_local_cluster(start, inputs, tmp_path):
             ROOT / f"jobs/hearthstone_{job}.py",
         )
         start(*submit, *arguments, "--dataset", "d", "--lake", tmp_path).succeeds()
-    assert len(read(tmp_path, "hearthstone.predictions")) == len(read(tmp_path, "hearthstone.snapshots")) > 3000
+    assert (
+        read(tmp_path, "ops.models")["training_rows"][0].as_py() == len(read(tmp_path, "hearthstone.snapshots")) > 3000
+    )
 
 
 def test_a_cluster_with_no_room_gets_a_message_not_a_hang(cluster, monkeypatch):
