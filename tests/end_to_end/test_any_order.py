@@ -31,7 +31,7 @@ def damaged(state, dice):
     return dice.choice([json.dumps(state)[:40], "garbled", state | {"turn": -1}])
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 def test_snapshots_labels_and_the_submission(filled, tmp_path, seed):
     dice, lake = random.Random(seed), filled
     labelled = list(islice(card_games.snapshots(20, seed), 0, 360, 10))

@@ -35,6 +35,11 @@ DEFAULTS = {
     # A fit that lacks slots should say so within a minute, not after ten.
     "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "5s",
     "spark.scheduler.barrier.maxConcurrentTasksCheck.maxFailures": "10",
+    # A fit's task that has lost its peer waits in native code, and would hold its slot. Its executor is replaced.
+    "spark.task.reaper.enabled": "true",
+    "spark.task.reaper.pollingInterval": "2s",
+    "spark.task.reaper.killTimeout": "30s",
+    "spark.task.reaper.threadDump": "false",
 }
 LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
