@@ -105,7 +105,7 @@ def test_sql_leaves_the_sessions_views_as_they_were(demo):
     result = api.sql(demo, counts)
     with pytest.raises(UsageError):
         api.sql(demo, "SELECT nope FROM dota.matches")
-    assert [view.name for view in demo.spark.catalog.listTables("global_temp")] == ["heroes"]
+    assert [view.viewName for view in demo.spark.sql("SHOW VIEWS IN global_temp").collect()] == ["heroes"]
     assert tuple(result.first()) == (52, 3, 8)
     demo.spark.catalog.dropGlobalTempView("heroes")
 
