@@ -105,7 +105,8 @@ def test_sql_leaves_the_sessions_views_as_they_were(demo):
     result = api.sql(demo, counts)
     with pytest.raises(UsageError):
         api.sql(demo, "SELECT nope FROM dota.matches")
-    assert [view.viewName for view in demo.spark.sql("SHOW VIEWS IN global_temp").collect()] == ["heroes"]
+    views = demo.spark.sql("SHOW VIEWS IN global_temp").where("namespace = 'global_temp'").collect()
+    assert [view.viewName for view in views] == ["heroes"]
     assert tuple(result.first()) == (52, 3, 8)
     demo.spark.catalog.dropGlobalTempView("heroes")
 
